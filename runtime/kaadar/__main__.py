@@ -1,0 +1,3 @@
+from kaadar.cli import main
+
+main(prog_name="kaadar")

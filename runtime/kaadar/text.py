@@ -1,0 +1,21 @@
+"""Users' names and our shapes, as text that is safe to show."""
+
+from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """Escape whatever a terminal or a log would act on rather than show."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def dimensions(shape: Iterable[int]) -> str:
+    return "x".join(map(str, shape)) or "a single number"
+
+
+def some(items: Iterable[str], most: int = 8) -> str:
+    """List the first few items and count the rest."""
+    items = list(items)
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
