@@ -1,0 +1,26 @@
+"""Everything that `kaadar serve` can be told."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kaadar import protocol
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: Path
+    frames: str = protocol.DEFAULT_FRAMES
+    decisions: str = protocol.DEFAULT_DECISIONS
+    max_age: float | None = None
+    idle: float = 300.0
+    key: Path | None = None
+    allow: Path | None = None
+    insecure: bool = False
+    metrics: str | None = None
+    record: Path | None = None
+    record_only: str = "all"
+    record_limit: float = 1024.0  # MiB
+    gnuradio: str | None = None
+    gnuradio_socket: str = "pub"
+    gnuradio_type: str | None = None
+    gnuradio_shape: tuple[int, ...] | None = None
