@@ -1,0 +1,80 @@
+"""The `kaadar` command: a table of commands, each imported only when it is run."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+import click
+
+from kaadar.errors import KaadarError
+from kaadar.logs import log_to_stderr
+from kaadar.text import printable
+
+# The one place where the runtime names the packages that depend on it.
+COMMANDS = {
+    "demo": ("kaadar_export.commands.demo", "See the whole job on simulated radar chips."),
+    "simulate": ("kaadar_train.commands.simulate", "Write a labelled ISAR-like data set."),
+    "inspect": ("kaadar.cli.inspect", "Show a model's card, or what would be read from data."),
+    "train": ("kaadar_train.commands.train", "Learn classes from labelled frames."),
+    "enroll": ("kaadar_train.commands.enroll", "Add, replace or remove classes in seconds."),
+    "calibrate": ("kaadar_train.commands.calibrate", "Set thresholds from frames made on site."),
+    "export": ("kaadar_export.commands.export", "Turn a checkpoint into one ONNX file."),
+    "predict": ("kaadar.cli.predict", "Decide on the frames in files."),
+    "eval": ("kaadar_train.commands.evaluate", "Measure a model on labelled frames."),
+    "serve": ("kaadar.cli.serve", "Serve a model over ZeroMQ."),
+    "send": ("kaadar.cli.send", "Send the frames in files to a server."),
+    "watch": ("kaadar.cli.watch", "Show a server's decisions or events as they come."),
+    "status": ("kaadar.cli.status", "Ask a server how it is."),
+    "keygen": ("kaadar.cli.keygen", "Make a key pair for encryption."),
+    "bench": ("kaadar.cli.bench", "Measure a model's speed and memory on this device."),
+}
+CHECKPOINT_READER = "kaadar_train.description"
+
+EXTRAS = {
+    **dict.fromkeys(("h5py", "imagecodecs", "pymatreader", "tifffile"), "files"),
+    **dict.fromkeys(
+        ("jinja2", "matplotlib", "onnx", "safetensors", "scipy", "spox", "torch", "tqdm"), "train"
+    ),
+    "prometheus_client": "metrics",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(COMMANDS[cmd_name][0]).command if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # NumPy does no heavy algebra in any command, and its idle threads slow every start.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        log_to_stderr("%(message)s")
+        try:
+            return super().invoke(ctx)
+        except ModuleNotFoundError as error:
+            if (extra := EXTRAS.get((error.name or "").partition(".")[0])) is None:
+                raise
+            problem = (
+                f"this needs {error.name}, from the `{extra}` extra: install kaadar[{extra}], "
+                f'for example with pip install ".[{extra}]" in a checkout'
+            )
+        except BrokenPipeError:  # as after `| head`; click ends quietly
+            raise
+        except OSError as error:
+            problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        except KaadarError as error:
+            problem = str(error)
+        except MemoryError:
+            problem = "out of memory"
+        raise click.ClickException(printable(problem))
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kaadar", message="kaadar %(version)s")
+def main() -> None:
+    """Learn to recognise radar frames, and serve the result on a small device."""

@@ -1,0 +1,94 @@
+"""Options and argument types that several commands share."""
+
+import functools
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+EXISTING = click.Path(exists=True, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+SEED = click.IntRange(0, 2**32 - 1)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+class Between(click.FloatRange):
+    """An open range that, unlike click's, lets neither NaN nor infinity through."""
+
+    def __init__(self, low: float, high: float | None = None) -> None:
+        super().__init__(low, high, min_open=True, max_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a finite number", param, ctx)
+        return number
+
+
+def shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9]\d*([x,][1-9]\d*){0,2}", text):
+        raise ValueError(f"{text!r} is not a shape such as 64, 32x48 or 2x32x32")
+    return tuple(map(int, re.split("[x,]", text)))
+
+
+def new_file(text: str) -> Path:
+    """Checked now, so that a long job does not fail at its very end."""
+    path = Path(text)
+    if path.is_dir():
+        raise ValueError(f"{text!r} is a folder")
+    if not path.parent.is_dir():
+        raise ValueError(f"the folder {str(path.parent)!r} does not exist")
+    return path
+
+
+def output(what: str) -> Callable[[Command], Command]:
+    return click.option("-o", "--output", type=new_file, metavar="FILE", required=True, help=what)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def client_keys(command: Command) -> Command:
+    for name, variable, meaning in (
+        ("--server-key", "KAADAR_SERVER_KEY", "The server's public .key file."),
+        ("--key", "KAADAR_CLIENT_KEY", "This client's .key_secret file."),
+    ):
+        add = click.option(name, type=FILE, envvar=variable, show_envvar=True, help=meaning)
+        command = add(command)
+    return command
+
+
+def file_layout(command: Command) -> Command:
+    """Add the options that say where the frames are in a file, and pass them on as `layout`."""
+
+    @click.option(
+        "--array",
+        "arrays",
+        multiple=True,
+        metavar="NAME",
+        help="The array to read where a file has several. Repeat it to make channels.",
+    )
+    @click.option(
+        "--frame-axis",
+        type=click.Choice(["first", "last", "none"]),
+        help="The axis that counts a file's frames; none if it holds one frame.",
+    )
+    @click.option(
+        "--frame-shape", type=shape, metavar="HxW", help="The shape of frames that are stored flat."
+    )
+    @functools.wraps(command)
+    def with_layout(
+        arrays: tuple[str, ...],
+        frame_axis: str | None,
+        frame_shape: tuple[int, ...] | None,
+        **others: Any,
+    ) -> None:
+        from kaadar.files.layout import Layout  # imports NumPy, which --help does not need
+
+        command(layout=Layout(arrays, frame_axis, frame_shape), **others)
+
+    return with_layout

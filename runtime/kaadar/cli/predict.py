@@ -1,0 +1,41 @@
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from kaadar.classifier import Classifier
+from kaadar.cli import options
+from kaadar.cli.display import json_line, progress, report_failures, verdict
+from kaadar.errors import DataError
+from kaadar.files.datasets import read_blocks
+from kaadar.files.layout import Layout
+from kaadar.files.playback import play
+from kaadar.files.sources import find_files
+from kaadar.text import printable
+
+
+@click.command()
+@click.argument("model", type=options.FILE)
+@click.argument("paths", nargs=-1, required=True, type=options.EXISTING)
+@options.as_json
+@click.option("--errors", is_flag=True, help="With --json, add each class's reconstruction error.")
+@options.file_layout
+def command(model: Path, paths: list[Path], as_json: bool, errors: bool, layout: Layout) -> None:
+    """Decide on every frame in PATHS, which are files, folders or CSV lists.
+
+    A file that cannot be read is named, the others are still decided, and the exit code is 1.
+    """
+    classifier = Classifier(model)
+    failures: list[DataError] = []
+    sources = progress(find_files(paths), "deciding", hidden=sys.stdout.isatty())
+    blocks = read_blocks(sources, layout.for_model(classifier.card), failures.append)
+    for block, decisions in play(classifier, blocks, errors):
+        file = str(block.source.path)
+        alone = block.file.rows == 1 and not block.file.holds_clips
+        for decision in decisions:
+            if as_json:
+                print(json_line({"file": file, **msgspec.to_builtins(decision)}))
+            else:
+                print(printable(f"{file}{'' if alone else [decision.seq]}  {verdict(decision)}"))
+    report_failures(failures)

@@ -1,0 +1,81 @@
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+import msgspec
+
+from kaadar import protocol
+from kaadar.card import Intake
+from kaadar.cli import options
+from kaadar.cli.display import progress, report_failures, table
+from kaadar.client import Client
+from kaadar.errors import DataError
+from kaadar.files.datasets import Block, gather, read_blocks
+from kaadar.files.layout import Layout
+from kaadar.files.sources import find_files
+from kaadar.frames import Array
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=options.EXISTING)
+@click.option("--to", default=protocol.DEFAULT_FRAMES, show_default=True, metavar="ENDPOINT")
+@click.option("--stream", metavar="NAME", help="The stream's name; by default a new, unique one.")
+@click.option("--rate", type=options.Between(0), metavar="HZ", help="Frames a second.")
+@options.client_keys
+@options.file_layout
+def command(
+    paths: list[Path],
+    to: str,
+    stream: str | None,
+    rate: float | None,
+    layout: Layout,
+    key: Path | None,
+    server_key: Path | None,
+) -> None:
+    """Send every frame in PATHS, which are files, folders or CSV lists, and count the answers.
+
+    For a model with a window, each clip restarts the stream.
+    """
+    sources = find_files(paths)
+    tally: Counter[tuple[str, str]] = Counter()
+    failures: list[DataError] = []
+    with Client(to, stream, key=key, server_key=server_key) as client:
+        intake = msgspec.convert(client.status()["card"], Intake)
+        blocks = read_blocks(
+            progress(sources, "sending"), layout.for_model(intake), failures.append
+        )
+        began, pace = time.monotonic(), _Pace(rate) if rate else None
+        for frames in _lots(blocks, client, intake):
+            decisions = map(client.classify, pace(frames)) if pace else client.stream(frames)
+            tally.update((d.state, d.label or d.reason or "") for d in decisions)
+        seconds = time.monotonic() - began
+        click.echo(table([(f"sent {tally.total()} frames as {client.name} in {seconds:.1f} s",)]))
+    if tally:
+        click.echo(table((count, *outcome) for outcome, count in sorted(tally.items())))
+    report_failures(failures)
+
+
+def _lots(blocks: Iterable[Block], client: Client, intake: Intake) -> Iterator[Array]:
+    if intake.window == 1:
+        yield from (frames for _, frames in gather(blocks))
+        return
+    for block in blocks:
+        if block.first == 0:
+            client.restart()
+        yield block.frames
+
+
+class _Pace:
+    """Lets frames through at a steady rate, from one lot to the next."""
+
+    def __init__(self, rate: float) -> None:
+        self._interval = 1 / rate
+        self._due = 0.0
+
+    def __call__(self, frames: Array) -> Iterator[Array]:
+        for frame in frames:
+            self._due = max(self._due + self._interval, time.monotonic())
+            time.sleep(max(self._due - time.monotonic(), 0))
+            yield frame

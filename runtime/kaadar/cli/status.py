@@ -1,0 +1,49 @@
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from kaadar import protocol
+from kaadar.card import Card
+from kaadar.cli import options
+from kaadar.cli.display import card_rows, json_line, table
+from kaadar.connection import Connection
+from kaadar.text import some
+
+TIMEOUT_SECONDS = 3.0
+
+
+@click.command()
+@click.argument("endpoint", default=protocol.DEFAULT_FRAMES)
+@options.as_json
+@options.client_keys
+def command(endpoint: str, as_json: bool, key: Path | None, server_key: Path | None) -> None:
+    """Show the server whose frames ENDPOINT this is. The exit code is 0 only if it is healthy."""
+    with closing(Connection(endpoint, TIMEOUT_SECONDS, key, server_key)) as connection:
+        status = connection.ask("status")
+    click.echo(json_line(status) if as_json else _summary(status))
+    sys.exit(0 if status["healthy"] else 1)
+
+
+def _summary(status: dict[str, Any]) -> str:
+    card = msgspec.convert(status["card"], Card)
+    health = "healthy" if status["healthy"] else "UNHEALTHY"
+    rows = [
+        ("server", f"{health}, up for {status['uptime_seconds']:.0f} s"),
+        *(("problem", problem) for problem in status["problems"]),
+        ("model", status["model"]),
+        ("classes", some(card.classes, most=20)),
+        *card_rows(card),
+        *((name.replace("_", " "), count) for name, count in status["counters"].items()),
+        ("latency", ", ".join(f"{p} {ms:.2f} ms" for p, ms in status["latency_ms"].items())),
+        *((f"recording {name}", count) for name, count in (status["recording"] or {}).items()),
+    ]
+    streams = [
+        (name, each["frames"], each["lost"], f"{each['unknown_share']:.1%}", each["label"] or "-")
+        for name, each in status["streams"].items()
+    ]
+    heading = ("STREAM", "FRAMES", "LOST", "UNKNOWN", "LABEL")
+    return table(rows) + (f"\n\n{table([heading, *streams])}" if streams else "")

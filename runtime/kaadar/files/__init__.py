@@ -1,0 +1,1 @@
+"""Users' files: `formats` opens them, `layout` finds the frames, `datasets` adds labels."""
