@@ -1,0 +1,73 @@
+"""Thresholds for "unknown", from the errors of frames that nothing was fitted on.
+
+A class rarely has enough such frames to show its own 99th percentile. So each class gives only
+the centre and spread of its log errors, and all classes together give the shape of the tail.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+from torch import Tensor
+
+from kaadar.errors import SettingError
+from kaadar.frames import Array
+from kaadar_train.preprocessing import Preprocessing
+
+BORROWED_FRAMES = 8  # how many frames' worth the other classes' spread counts for
+USUAL_SPREAD = 0.5  # of log errors, for when there is next to nothing to go by
+JUNK_ACCEPTED = 0.001
+FLATNESS_MARGIN = 1.5
+BLANK = 1e5  # only a constant frame is flatter
+
+
+def check_accept(accept: float) -> None:
+    if not 0 < accept < 1:
+        raise SettingError(f"accept is a share between 0 and 1, such as 0.99; got {accept}")
+
+
+def set_thresholds(
+    held_out: Sequence[Tensor], junk: Sequence[Tensor | None], accept: float, least: float
+) -> list[float]:
+    """Each class's threshold, from its errors on held-out frames and on junk.
+
+    Errors under `least` are rounding, and count as that.
+    """
+    logs = [np.log(errors.numpy().clip(min=least)) for errors in held_out]
+    squares = np.array([len(each) * each.var() for each in logs])
+    freedom = np.array([len(each) - 1 for each in logs])
+    common = (squares.sum() + 2 * USUAL_SPREAD**2) / (freedom.sum() + 2)
+    spreads = np.sqrt((squares + BORROWED_FRAMES * common) / (freedom + BORROWED_FRAMES))
+    scores = [
+        (each - each.mean()) / (spread * math.sqrt(1 - 1 / len(each)))
+        for each, spread in zip(logs, spreads, strict=True)
+        if len(each) > 1
+    ]
+    tail = _tail(np.concatenate([[], *scores]), accept)
+    thresholds = []
+    for each, spread, noise in zip(logs, spreads, junk, strict=True):
+        threshold = math.exp(each.mean() + tail * spread * math.sqrt(1 + 1 / len(each)))
+        if noise is not None:  # few frames make a wide guess, which must not let noise in
+            seen = math.exp(np.quantile(each, accept))
+            threshold = min(threshold, max(0.8 * float(noise.quantile(JUNK_ACCEPTED)), 1.2 * seen))
+        thresholds.append(threshold)
+    return thresholds
+
+
+def _tail(scores: Array, accept: float) -> float:
+    """The score that a new frame stays under with probability `accept`."""
+    rank = (len(scores) + 1) * accept
+    if 1 <= rank <= len(scores):
+        return float(np.interp(rank, np.arange(1, len(scores) + 1), np.sort(scores)))
+    student = float(stdtrit(len(scores) + 2, accept))  # too few to show it, so assume the shape
+    return max(student, *scores) if accept > 0.5 and len(scores) else student
+
+
+def flatness_limit(flatness: Tensor, preprocessing: Preprocessing) -> float:
+    """Frames far flatter than any seen are blank, noise, or decibels taken for magnitudes."""
+    seen = FLATNESS_MARGIN * float(np.quantile(flatness.numpy(), 0.99))
+    # An offset, which in decibels is only a gain, changes the flatness. So does less motion.
+    if preprocessing.square_roots == 0 or preprocessing.intake.window > 1:
+        return max(seen, BLANK)
+    return seen

@@ -1,0 +1,75 @@
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from kaadar.card import Kind, Scale
+from kaadar.cli import options
+from kaadar.files.layout import Layout
+from kaadar.text import printable
+
+
+@click.command()
+@click.argument("data", type=options.EXISTING)
+@options.output("The checkpoint to write, such as model.kaa.")
+@click.option("--size", type=options.shape, metavar="N|HxW", help="Centre-crop frames to this.")
+@click.option(
+    "--kind",
+    type=click.Choice(get_args(Kind)),
+    help="Decides which distortions to learn.  [default: chip, or range-doppler with --window]",
+)
+@click.option("--window", default=1, metavar="N", help="Learn motion over N frames, from clips.")
+@click.option(
+    "--scale",
+    type=click.Choice(get_args(Scale)),
+    help="What the values are.  [default: magnitude, or db if any is negative]",
+)
+@click.option("--val", type=options.EXISTING, help="Set thresholds on this, holding nothing out.")
+@click.option("--unlabelled", type=options.EXISTING, help="More frames to learn features from.")
+@click.option(
+    "--accept",
+    type=options.Between(0, 1),
+    default=0.99,
+    show_default=True,
+    help="The share of known frames to accept.",
+)
+@click.option("--seed", type=options.SEED, default=0, show_default=True)
+@click.option(
+    "--recipe",
+    default="default",
+    metavar="NAME[,SETTING=VALUE...]",
+    help="default, fisher, kaa1 or kaa2, with any settings changed.",
+)
+@options.file_layout
+def command(
+    data: Path,
+    output: Path,
+    val: Path | None,
+    unlabelled: Path | None,
+    layout: Layout,
+    **choices: Any,
+) -> None:
+    """Learn the classes in DATA.
+
+    DATA is a folder with a subfolder per class, an .npz with `frames` and `labels`, or a CSV list
+    with the columns path, label and optionally start, stop.
+    """
+    from kaadar_train.checkpoint import save
+    from kaadar_train.commands.reading import read_takes
+    from kaadar_train.examples import NO_LABEL
+    from kaadar_train.training import Options, train_model
+
+    layout = replace(layout, window=choices["window"])
+    takes = read_takes(data, layout)
+    if unlabelled:
+        takes = chain(takes, read_takes(unlabelled, layout, NO_LABEL))
+    validation = read_takes(val, layout) if val else None
+    model = train_model(takes, validation, Options(**choices, progress=True))
+    save(model, output)
+    click.echo(printable(f"wrote {output}"))
+    facts = model.provenance
+    click.echo(
+        f"held-out accuracy {facts['held_out_accuracy']:.2%} on {facts['held_out']} examples"
+    )

@@ -1,0 +1,165 @@
+"""Distorted views of examples: the same object, as the sensor might have seen it another time.
+
+Views are drawn at the pooled resolution, which makes fresh ones at every step affordable. Warping
+a map that was pooled with stride 1 comes to the same as pooling a warped frame.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kaadar.frames import Array
+from kaadar_train.examples import Examples
+from kaadar_train.model import batch_size
+from kaadar_train.preprocessing import TINY, Preprocessing
+from kaadar_train.recipe import Recipe
+
+BANK_VALUES = 2**21  # of noise drawn in advance, since fresh noise costs as much as the warp
+MIRROR_SAMPLE = 400
+MIRROR_TOLERANCE = 1.1
+
+
+class Views:
+    def __init__(
+        self, examples: Examples, preprocessing: Preprocessing, recipe: Recipe, seed: int
+    ) -> None:
+        self._preprocessing, self._recipe = preprocessing, recipe
+        self._random = torch.Generator().manual_seed(seed)
+        self._sources, self._floors, self._spans = _smoothed(examples, preprocessing)
+        self._basis = _warp_basis(preprocessing)
+        self.noise = Bank(preprocessing.map_shape, None, self._random)
+        self._gain_fields = Bank((1, *preprocessing.map_shape[1:]), 16, self._random)
+        self._blotches = Bank(preprocessing.map_shape, 5, self._random)
+        self._mirrored = torch.zeros(len(examples), dtype=torch.bool)
+        if recipe.mirror:
+            for positions in examples.by_class().values():
+                maps = preprocessing(examples.inputs(evenly(positions, MIRROR_SAMPLE)))[0]
+                self._mirrored[positions] = _is_symmetric(maps)
+
+    def draw(self, positions: Tensor, each: int = 1) -> Tensor:
+        """Maps of `each` views of every example, as (each * N, planes, rows, columns)."""
+        # An example's views are mirrored together: a mirror image is another frame of its class.
+        mirrored = self._mirrored[positions] & (self._uniform(len(positions)) > 0)
+        positions, count = positions.repeat(each), each * len(positions)
+        sources = self._in_time(positions).float()
+        grid = self._grid(sources.shape[-2:], mirrored.repeat(each))
+        maps = functional.grid_sample(sources, grid, padding_mode="reflection", align_corners=False)
+        gamma = (self._recipe.gamma * self._normal(count)).exp().view(-1, 1, 1, 1)
+        maps.add_(1e-4).log_().mul_(gamma).add_(self._gain_fields(count), alpha=self._recipe.gain)
+        pooled = maps.exp_().unflatten(1, self._preprocessing.pooled_shape[:2])
+        if self._floors is not None:
+            pooled = torch.addcmul(self._floors[positions], pooled, self._spans[positions])
+        return self._preprocessing.standardise(pooled)[0]
+
+    def junk(self, count: int) -> Tensor:
+        """Maps that show no object: noise, blotchy clutter, and a few stray returns."""
+        mixture = torch.rand(3, count, 1, 1, 1, generator=self._random)
+        maps = self.noise(count) + mixture[0] * self._blotches(count)
+        maps += mixture[1] * self._gain_fields(count)
+        maps = torch.where(mixture[2] < 0.2, (maps - 15 * mixture[2]).relu(), maps)
+        pooled = maps.unflatten(1, self._preprocessing.pooled_shape[:2])
+        return self._preprocessing.standardise(pooled)[0]
+
+    def _in_time(self, positions: Tensor) -> Tensor:
+        """Pick each view's moments, moved and at another speed, as planes."""
+        available, recipe = self._sources.shape[1], self._recipe
+        if available == 1:
+            return self._sources[positions, 0]
+        window, step = self._preprocessing.intake.window, self._preprocessing.pool[0]
+        cells = torch.arange(window // step) * step - (window - step) / 2
+        speed = 1 + recipe.stretch_time * self._uniform(len(positions), 1)
+        centre = (available - 1) / 2 + recipe.shift_time * window * self._uniform(len(positions), 1)
+        moments = (centre + speed * cells).round().clamp(0, available - 1).long()
+        return self._sources[positions[:, None], moments].flatten(1, 2)
+
+    def _grid(self, source_size: torch.Size, mirrored: Tensor) -> Tensor:
+        """Where each cell of each view lies in its source, in grid_sample's coordinates."""
+        recipe, count = self._recipe, len(mirrored)
+        _, height, width = self._preprocessing.intake.shape
+        angle = math.radians(recipe.rotation) * self._normal(count) * (min(height, width) >= 8)
+        draws = self._uniform(5, count)
+        across = (1 + recipe.stretch_columns * draws[0]) * (1 - 2 * mirrored.float())
+        along = 1 + recipe.stretch_rows * draws[1]
+        cos, sin, zero = angle.cos(), angle.sin(), torch.zeros(count)
+        columns = [cos * across, -sin * along, recipe.shift_columns * width * draws[2], zero]
+        rows = [sin * across, cos * along, recipe.shift_rows * height * draws[3]]
+        rows.append(recipe.bend_rows * draws[4])
+        weights = torch.stack(
+            [
+                torch.stack(columns, 1) * 2 / source_size[1],
+                torch.stack(rows, 1) * 2 / source_size[0],
+            ],
+            1,
+        )
+        grid = weights.flatten(0, 1) @ self._basis
+        return grid.view(count, 2, *self._preprocessing.map_shape[1:]).permute(0, 2, 3, 1)
+
+    def _uniform(self, *shape: int) -> Tensor:
+        return 2 * torch.rand(shape, generator=self._random) - 1
+
+    def _normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self._random)
+
+
+class Bank:
+    """Gaussian fields to draw from: white, or smooth with `cells` values along each side."""
+
+    def __init__(self, shape: tuple[int, ...], cells: int | None, random: torch.Generator) -> None:
+        count = max(BANK_VALUES // math.prod(shape), 64)
+        coarse = shape[1:] if cells is None else [min(cells, side) for side in shape[1:]]
+        fields = torch.randn(count, shape[0], *coarse, generator=random)
+        self._fields = functional.interpolate(fields, shape[1:], mode="bilinear")
+        self._random = random
+
+    def __call__(self, count: int) -> Tensor:
+        chosen = torch.randint(len(self._fields), (count,), generator=self._random)
+        return self._fields.index_select(0, chosen)
+
+
+def evenly(positions: Array, most: int) -> Array:
+    """At most `most` of the positions, spread over all of them."""
+    return positions[np.linspace(0, len(positions) - 1, min(most, len(positions))).astype(int)]
+
+
+def _smoothed(
+    examples: Examples, preprocessing: Preprocessing
+) -> tuple[Tensor, Tensor | None, Tensor]:
+    """Surrounds pooled with stride 1 and brought to 0..1, and what undoes that if it matters."""
+    sources, floors, spans = torch.empty(0), [], []
+    step = batch_size(examples.surrounds)
+    for start in range(0, len(examples), step):
+        part = preprocessing.compress(examples.surrounds[start : start + step], stride=(1, 1, 1))
+        floor = part.amin(dim=(1, 3, 4), keepdim=True) * (preprocessing.square_roots == 0)
+        span = (part - floor).amax(dim=(1, 3, 4), keepdim=True) + TINY
+        if start == 0:
+            sources = torch.empty(len(examples), *part.shape[1:], dtype=torch.float16)
+        sources[start : start + step] = (part - floor) / span
+        floors.append(floor)
+        spans.append(span)
+    matters = preprocessing.raw or preprocessing.intake.shape[0] > 1
+    return sources, torch.cat(floors) if matters else None, torch.cat(spans)
+
+
+def _warp_basis(preprocessing: Preprocessing) -> Tensor:
+    """For each cell: its column and row from the frame's centre, 1, and the row's magnitude."""
+    axes = [
+        torch.arange(size // step) * step - (size - step) / 2
+        for size, step in zip(preprocessing.intake.shape[1:], preprocessing.pool[1:], strict=True)
+    ]
+    rows, columns = (axis.flatten() for axis in torch.meshgrid(*axes, indexing="ij"))
+    return torch.stack([columns, rows, torch.ones_like(rows), rows.abs()])
+
+
+def _is_symmetric(maps: Tensor) -> bool:
+    """Whether mirror images lie as near to a class's other frames as these do to each other."""
+    if len(maps) < 2:
+        return False
+    plain, own = maps.flatten(1), torch.eye(len(maps), dtype=torch.bool)
+    usual, mirrored = (
+        torch.cdist(probe.flatten(1), plain).masked_fill(own, math.inf).amin(dim=1).mean()
+        for probe in (maps, maps.flip(-1))
+    )
+    return bool(mirrored <= MIRROR_TOLERANCE * usual)
