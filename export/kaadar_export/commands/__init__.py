@@ -1,0 +1,1 @@
+"""The commands of this package. Each imports PyTorch only once it runs, not for --help."""

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from kaadar.card import Form, Precision
+from kaadar.cli import options
+from kaadar.text import printable
+
+
+@click.command()
+@click.argument("model", type=options.FILE)
+@options.output("The file to write, such as model.onnx.")
+@click.option(
+    "--form",
+    type=click.Choice(get_args(Form)),
+    default="factored",
+    show_default=True,
+    help="quadratic is the paper's k·W·k + β·k + c: the same function, larger and slower.",
+)
+@click.option(
+    "--precision",
+    type=click.Choice(get_args(Precision)),
+    default="int8",
+    show_default=True,
+    help="Of the widest layer; all else is float32.",
+)
+def command(model: Path, output: Path, form: Form, precision: Precision) -> None:
+    """Write the checkpoint MODEL as one ONNX file, after checking that the two agree."""
+    if output.exists() and output.samefile(model):
+        raise click.UsageError("the output would overwrite the checkpoint")
+    from kaadar_export.model_file import export
+
+    click.echo(export(model, output, form=form, precision=precision))
+    click.echo(printable(f"wrote {output} ({output.stat().st_size / 1000:,.0f} kB)"))

@@ -1,0 +1,17 @@
+"""Numbers as nodes of a graph."""
+
+from typing import Any
+
+import numpy as np
+import spox.opset.ai.onnx.v17 as op
+from spox import Var
+
+
+def floats(values: Any) -> Var:
+    array = np.asarray(values, np.float32)
+    denormal = np.abs(array) < np.finfo(np.float32).tiny  # would slow every product it is in
+    return op.constant(value=np.where(denormal, np.float32(0), array))
+
+
+def integers(*values: int) -> Var:
+    return op.constant(value=np.array(values, np.int64))
