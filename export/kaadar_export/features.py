@@ -23,7 +23,15 @@ def encode(maps: Var, encoder: Encoder, precision: Precision) -> Var:
     network = encoder.network
     if shared := network.shared:
         weights, bias = floats(shared.weight), floats(shared.bias)
-        maps = op.relu(op.conv(maps, weights, bias, strides=shared.stride, pads=[1] * 4))
+        maps = op.relu(
+            op.conv(
+                maps,
+                weights,
+                bias,
+                strides=shared.stride,
+                pads=[network.architecture.stride // 2] * 4,
+            )
+        )
     values = op.flatten(maps)
     hidden = getattr(op, network.architecture.activation)
     for depth, linear in enumerate(network.linears, 1):
@@ -33,7 +41,7 @@ def encode(maps: Var, encoder: Encoder, precision: Precision) -> Var:
         else:
             values = op.gemm(values, floats(linear.weight.T), floats(linear.bias))
         values = hidden(values) if depth < len(network.linears) else op.tanh(values)
-    return values
+    return op.lp_normalization(values) if network.architecture.unit_length else values
 
 
 def _integer_layer(values: Var, linear: nn.Linear, least: float, most: float) -> Var:

@@ -29,7 +29,7 @@ def build_graph(model: Model, form: Form, precision: Precision) -> onnx.ModelPro
     threshold = op.gather(floats([each.threshold for each in model.classes]), nearest)
     limit = op.gather(floats([each.flatness_limit for each in model.classes]), nearest)
     least = op.reduce_min(errors, axes=[1], keepdims=0)
-    novelty = op.max([op.div(least, threshold), op.div(flatness, limit)])
+    novelty = op.max([op.div(least, threshold), op.thresholded_relu(op.div(flatness, limit))])
 
     outputs = {"nearest": nearest, "novelty": novelty, "errors": errors, "features": features}
     graph = spox.build({INPUT: inputs}, outputs)

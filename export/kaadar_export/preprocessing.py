@@ -7,12 +7,15 @@ import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
 from kaadar_export.constants import floats, integers
-from kaadar_train.preprocessing import LEAST_LEVEL, TINY, Preprocessing
+from kaadar_train.preprocessing import LEAST_LEVEL, LEAST_MEAN, NO_MAGNITUDES, TINY, Preprocessing
 
 
 def preprocess(inputs: Var, plan: Preprocessing) -> tuple[Var, Var]:
     """The (N, planes, rows, columns) maps, and the (N,) flatness."""
-    compressed = op.relu(inputs) if plan.square_roots else inputs
+    planes = inputs
+    if plan.intake.window > 1:
+        planes = op.reshape(inputs, integers(0, -1, *plan.intake.shape[1:]))
+    compressed = op.relu(planes) if plan.square_roots else planes
     for _ in range(plan.square_roots):
         compressed = op.sqrt(compressed)
     pooled = _pool(compressed, plan)
@@ -33,16 +36,19 @@ def preprocess(inputs: Var, plan: Preprocessing) -> tuple[Var, Var]:
     spread = op.add(op.mul(op.reduce_l2(flat, axes=[1]), floats(1 / root_size)), floats(TINY))
     spread = op.reshape(spread, integers(0, 1, 1, 1))
     height = op.add(level if plan.square_roots else op.abs(level), floats(LEAST_LEVEL))
-    flatness = op.reshape(op.div(height, spread), integers(-1))
-    return pooled if plan.raw else op.div(varying, spread), flatness
+    flatness = op.div(height, spread)
+    if plan.square_roots:
+        mean = op.reduce_mean(planes, axes=[1, 2, 3])
+        least_mean = op.mul(op.pow(level, floats(2**plan.square_roots)), floats(LEAST_MEAN))
+        flatness = op.where(op.less(mean, least_mean), floats(NO_MAGNITUDES), flatness)
+    return pooled if plan.raw else op.div(varying, spread), op.reshape(flatness, integers(-1))
 
 
 def _pool(inputs: Var, plan: Preprocessing) -> Var:
-    """Mean pooling, with time and channels merged into planes."""
+    """Mean pooling of (N, planes, height, width), where time and channels share the planes."""
     (time, *cell), (channels, height, width) = plan.pool, plan.intake.shape
     if time > 1:  # onnxruntime pools in three dimensions slowly, so time gets its own pass
         by_time = op.reshape(inputs, integers(0, 1, plan.intake.window, channels * height * width))
         inputs = op.average_pool(by_time, kernel_shape=[time, 1], strides=[time, 1])
-    if plan.intake.window > 1:
         inputs = op.reshape(inputs, integers(0, plan.map_shape[0], height, width))
     return inputs if cell == [1, 1] else op.average_pool(inputs, kernel_shape=cell, strides=cell)

@@ -15,7 +15,9 @@ from kaadar.errors import SettingError
 from kaadar.frames import Array
 from kaadar_train.preprocessing import Preprocessing
 
-BORROWED_FRAMES = 8  # how many frames' worth the other classes' spread counts for
+# Neighbouring frames are near copies, so a class's mean is far less sure than its count suggests.
+DOUBT, MOST_DOUBT = 8.0, 0.3
+BORROWED_FRAMES = 200  # how many frames' worth the other classes' spread counts for
 USUAL_SPREAD = 0.5  # of log errors, for when there is next to nothing to go by
 JUNK_ACCEPTED = 0.001
 FLATNESS_MARGIN = 1.5
@@ -35,24 +37,36 @@ def set_thresholds(
     Errors under `least` are rounding, and count as that.
     """
     logs = [np.log(errors.numpy().clip(min=least)) for errors in held_out]
-    squares = np.array([len(each) * each.var() for each in logs])
-    freedom = np.array([len(each) - 1 for each in logs])
-    common = (squares.sum() + 2 * USUAL_SPREAD**2) / (freedom.sum() + 2)
-    spreads = np.sqrt((squares + BORROWED_FRAMES * common) / (freedom + BORROWED_FRAMES))
+    counts = np.array([len(each) for each in logs])
+    centres, spreads = _centres(logs, counts), _spreads(logs, counts)
     scores = [
-        (each - each.mean()) / (spread * math.sqrt(1 - 1 / len(each)))
-        for each, spread in zip(logs, spreads, strict=True)
+        (each - centre) / (spread * math.sqrt(1 - 1 / len(each)))
+        for each, centre, spread in zip(logs, centres, spreads, strict=True)
         if len(each) > 1
     ]
     tail = _tail(np.concatenate([[], *scores]), accept)
     thresholds = []
-    for each, spread, noise in zip(logs, spreads, junk, strict=True):
-        threshold = math.exp(each.mean() + tail * spread * math.sqrt(1 + 1 / len(each)))
+    for each, centre, spread, noise in zip(logs, centres, spreads, junk, strict=True):
+        threshold = math.exp(centre + tail * spread * math.sqrt(1 + 1 / len(each)))
         if noise is not None:  # few frames make a wide guess, which must not let noise in
             seen = math.exp(np.quantile(each, accept))
-            threshold = min(threshold, max(0.8 * float(noise.quantile(JUNK_ACCEPTED)), 1.2 * seen))
+            threshold = min(threshold, max(0.8 * float(noise.quantile(JUNK_ACCEPTED)), seen))
         thresholds.append(threshold)
     return thresholds
+
+
+def _centres(logs: list[Array], counts: Array) -> Array:
+    """Each class's mean. A gap to the others' that chance could explain is mostly closed."""
+    means = np.array([each.mean() for each in logs])
+    common = np.median(means)
+    gaps, doubt = means - common, np.minimum(DOUBT / counts, MOST_DOUBT)
+    return common + gaps * gaps**2 / (gaps**2 + doubt)
+
+
+def _spreads(logs: list[Array], counts: Array) -> Array:
+    squares = counts * np.array([each.var() for each in logs])
+    common = (squares.sum() + 2 * USUAL_SPREAD**2) / ((counts - 1).sum() + 2)
+    return np.sqrt((squares + BORROWED_FRAMES * common) / (counts - 1 + BORROWED_FRAMES))
 
 
 def _tail(scores: Array, accept: float) -> float:

@@ -16,8 +16,9 @@ from kaadar_train.recipe import Recipe
 from kaadar_train.views import Views
 
 BATCH = 256
-JUNK = 16  # maps in each batch that show no object
+JUNK = 24  # maps in each batch that show no object
 FEWEST_STEPS, MOST_STEPS, STEPS_AN_EXAMPLE = 400, 3000, 3
+MISSCALED_ONE_IN = 8
 PARZEN_WIDTH = 0.1  # for each output
 LABEL_WEIGHT = 2.0
 WEIGHT_DECAY = 0.05
@@ -52,8 +53,10 @@ def maximise_information(
     for step in track(range(steps), "learning features", progress):
         optimiser.param_groups[0]["lr"] = recipe.rate * _one_cycle((step + 0.5) / steps)
         chosen = torch.multinomial(odds, count)
-        maps = torch.cat([views.draw(positions[chosen], each=2), views.junk(JUNK)])
-        features = network(maps.add_(views.noise(len(maps)), alpha=recipe.noise))
+        maps = views.draw(positions[chosen], each=2, misscaled=count // MISSCALED_ONE_IN)
+        maps.add_(views.noise(len(maps)), alpha=recipe.noise)
+        # Junk gets no added noise, or the network would know it by its loudness alone.
+        features = network.bounded(torch.cat([maps, views.junk(JUNK)]))
         wanted = torch.cat([targets[chosen].repeat(2), torch.full((JUNK,), junk_class)])
         loss = LABEL_WEIGHT * functional.cross_entropy(head(features), wanted)
         loss = loss - information(features[:count], features[count : 2 * count])

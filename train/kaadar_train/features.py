@@ -14,8 +14,9 @@ class Architecture(msgspec.Struct, frozen=True):
     map_shape: tuple[int, int, int]
     layers: tuple[int, ...] = ()  # none at all passes the maps on
     activation: Literal["relu", "tanh"] = "relu"  # of hidden layers; the last is always tanh
+    unit_length: bool = False
     filters: int = 0
-    stride: int = 4  # of the filters, which reach one cell further on every side
+    stride: int = 4  # of the filters, which are twice as wide
 
 
 def plan_architecture(map_shape: tuple[int, int, int], recipe: Recipe) -> Architecture:
@@ -25,7 +26,7 @@ def plan_architecture(map_shape: tuple[int, int, int], recipe: Recipe) -> Archit
         return Architecture(map_shape, recipe.layers, "tanh")
     side = min(map_shape[1:])
     filters = recipe.filters if side >= 8 else 0
-    return Architecture(map_shape, recipe.layers, "relu", filters, stride=4 if side >= 24 else 2)
+    return Architecture(map_shape, recipe.layers, "relu", True, filters, 4 if side >= 24 else 2)
 
 
 class FeatureNetwork(nn.Module):
@@ -38,7 +39,7 @@ class FeatureNetwork(nn.Module):
         self.shared = None
         if filters := architecture.filters:
             stride = architecture.stride
-            self.shared = nn.Conv2d(planes, filters, stride + 2, stride, padding=1)
+            self.shared = nn.Conv2d(planes, filters, 2 * stride, stride, padding=stride // 2)
             planes, rows, columns = filters, rows // stride, columns // stride
         sizes = (planes * rows * columns, *architecture.layers)
         self.outputs = sizes[-1]
@@ -50,6 +51,12 @@ class FeatureNetwork(nn.Module):
         )
 
     def forward(self, maps: Tensor) -> Tensor:
+        # Unfamiliar frames give short vectors, which any class would reconstruct with little error.
+        outputs = self.bounded(maps)
+        return nn.functional.normalize(outputs) if self.architecture.unit_length else outputs
+
+    def bounded(self, maps: Tensor) -> Tensor:
+        """The outputs whose entropy is trained, each between -1 and 1."""
         values = self.widest(maps)
         hidden = getattr(torch, self.architecture.activation)
         for depth, (linear, norm) in enumerate(zip(self.linears, self.norms, strict=True), 1):

@@ -83,7 +83,8 @@ class Model:
         least, nearest = errors.min(dim=1)
         thresholds = torch.tensor([each.threshold for each in self.classes])
         limits = torch.tensor([each.flatness_limit for each in self.classes])
-        novelty = torch.maximum(least / thresholds[nearest], flatness / limits[nearest])
+        too_flat = torch.threshold(flatness / limits[nearest], 1, 0)
+        novelty = torch.maximum(least / thresholds[nearest], too_flat)
         return Outputs(nearest, novelty, errors, features)
 
 

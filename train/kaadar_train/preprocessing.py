@@ -15,6 +15,8 @@ MOST_WINDOW_VALUES = 2048
 TIME_CELLS = 8
 TINY = 1e-20
 LEAST_LEVEL = 1e-13  # far above TINY, so that a frame of zeros counts as flat
+LEAST_MEAN = 0.9
+NO_MAGNITUDES = 1e7  # the flatness given to a frame that cannot be one of magnitudes
 SQUARE_ROOTS = {"magnitude": 1, "power": 2, "db": 0, "linear": 0}
 
 
@@ -44,7 +46,15 @@ class Preprocessing(msgspec.Struct, frozen=True):
 
     def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The maps of (N, time, channels, height, width) inputs, and how flat each input is."""
-        return self.standardise(self.compress(inputs, stride=self.pool))
+        pooled = self.compress(inputs, stride=self.pool)
+        level = pooled.flatten(1).mean(dim=1)
+        maps, spread = self.standardise(pooled)
+        flatness = (level.abs() + LEAST_LEVEL) / spread
+        if self.square_roots:
+            # A mean is at least the square of the mean root, unless much of the frame is negative.
+            least_mean = LEAST_MEAN * level ** (2**self.square_roots)
+            flatness[inputs.float().flatten(1).mean(dim=1) < least_mean] = NO_MAGNITUDES
+        return maps, flatness
 
     def compress(self, inputs: Tensor, stride: tuple[int, int, int]) -> Tensor:
         pooled = inputs.float()
@@ -57,15 +67,14 @@ class Preprocessing(msgspec.Struct, frozen=True):
         return pooled
 
     def standardise(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        level = pooled.mean(dim=(1, 2, 3, 4), keepdim=True)
+        """The maps, and the spread that each was divided by."""
         varying = pooled - self.baseline(pooled)
         if self.gains:
             varying = varying * torch.tensor(self.gains).view(-1, 1, 1)
         spread = torch.linalg.vector_norm(varying, dim=(1, 2, 3, 4), keepdim=True)
         spread = spread / math.sqrt(math.prod(self.map_shape)) + TINY
-        flatness = (level.abs() + LEAST_LEVEL) / spread
         maps = pooled if self.raw else varying / spread
-        return maps.flatten(1, 2), flatness.flatten()
+        return maps.flatten(1, 2), spread.flatten()
 
     def baseline(self, pooled: Tensor) -> Tensor:
         """Each channel's mean or, in a window, each cell's: that is the static clutter."""

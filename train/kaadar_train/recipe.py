@@ -24,7 +24,7 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     layers: tuple[Annotated[int, msgspec.Meta(ge=1, le=8192)], ...] = (256, 64)
     filters: Annotated[int, msgspec.Meta(ge=0, le=256)] = 16  # of the weight-shared first layer
     steps: Count | None = None  # by default, as many as the data needs
-    rate: Positive = 6e-3
+    rate: Positive = 8e-3
     grid: Annotated[int, msgspec.Meta(ge=2)] = 9
     sigma: Positive = 0.2
 
@@ -35,21 +35,21 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     stretch_rows: Amount = 0.12
     stretch_columns: Amount = 0.0
     bend_rows: Amount = 0.0
-    shift_time: Amount = 0.25
-    stretch_time: Amount = 0.15
-    gamma: Amount = 0.25
+    shift_time: Amount = 0.5
+    stretch_time: Amount = 0.1
+    gamma: Amount = 0.35
     gain: Amount = 0.1
-    noise: Amount = 0.5
+    noise: Amount = 0.7
     mirror: bool = True  # only for classes whose mirror images look like their own frames
     views: Annotated[int, msgspec.Meta(ge=0, le=100)] = 3  # a frame, for the autoassociators
 
     # The autoassociators.
     kaa: Literal[1, 2] = 2
     kernel: KernelName = "gaussian"
-    width: Positive = 2.0  # times the summed variance within a class
+    width: Positive = 3.0  # times the summed variance within a class
     degree: Annotated[int, msgspec.Meta(ge=1, le=4)] = 2
     prototypes: Count | Literal["all"] = 64
-    components: Count = 24
+    components: Count = 40
     ridge: Amount = 4.0
 
 
@@ -57,8 +57,8 @@ KINDS: dict[Kind, dict[str, Any]] = {
     "chip": {},
     # Position along Doppler is the signal, so nothing moves along it.
     "range-doppler": {
-        "filters": 0, "shift_rows": 0.1, "shift_columns": 0, "rotation": 0, "stretch_rows": 0,
-        "mirror": False,
+        "shift_rows": 0.1, "shift_columns": 0, "rotation": 0, "stretch_rows": 0,
+        "mirror": False, "gamma": 0.25, "noise": 0.5, "rate": 6e-3,
     },
     "image": {
         "rotation": 6, "stretch_rows": 0.1, "stretch_columns": 0.1, "noise": 0.3, "mirror": False,

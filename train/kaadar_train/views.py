@@ -39,14 +39,18 @@ class Views:
                 maps = preprocessing(examples.inputs(evenly(positions, MIRROR_SAMPLE)))[0]
                 self._mirrored[positions] = _is_symmetric(maps)
 
-    def draw(self, positions: Tensor, each: int = 1) -> Tensor:
-        """Maps of `each` views of every example, as (each * N, planes, rows, columns)."""
+    def draw(self, positions: Tensor, each: int = 1, misscaled: int = 0) -> Tensor:
+        """Maps of `each` views of every example, as (each * N, planes, rows, columns).
+
+        The first few are `misscaled`: decibels taken for magnitudes, or the reverse.
+        """
         # An example's views are mirrored together: a mirror image is another frame of its class.
         mirrored = self._mirrored[positions] & (self._uniform(len(positions)) > 0)
         positions, count = positions.repeat(each), each * len(positions)
         sources = self._in_time(positions).float()
         grid = self._grid(sources.shape[-2:], mirrored.repeat(each))
         maps = functional.grid_sample(sources, grid, padding_mode="reflection", align_corners=False)
+        maps[:misscaled] = self._in_the_wrong_scale(maps[:misscaled])
         gamma = (self._recipe.gamma * self._normal(count)).exp().view(-1, 1, 1, 1)
         maps.add_(1e-4).log_().mul_(gamma).add_(self._gain_fields(count), alpha=self._recipe.gain)
         pooled = maps.exp_().unflatten(1, self._preprocessing.pooled_shape[:2])
@@ -57,11 +61,19 @@ class Views:
     def junk(self, count: int) -> Tensor:
         """Maps that show no object: noise, blotchy clutter, and a few stray returns."""
         mixture = torch.rand(3, count, 1, 1, 1, generator=self._random)
-        maps = self.noise(count) + mixture[0] * self._blotches(count)
-        maps += mixture[1] * self._gain_fields(count)
+        maps = self.noise(count) + mixture[0] ** 2 * self._blotches(count)
+        maps += mixture[1] ** 2 * self._gain_fields(count)
         maps = torch.where(mixture[2] < 0.2, (maps - 15 * mixture[2]).relu(), maps)
         pooled = maps.unflatten(1, self._preprocessing.pooled_shape[:2])
         return self._preprocessing.standardise(pooled)[0]
+
+    def _in_the_wrong_scale(self, maps: Tensor) -> Tensor:
+        """Maps run from 0 to 1, over a dynamic range of some 20 to 70 decibels."""
+        nepers = 2.5 + 1.5 * self._uniform(len(maps), 1, 1, 1)
+        if self._preprocessing.square_roots:
+            return (1 + maps.clamp(min=1e-4).log() / nepers).relu().sqrt()
+        is_decibels = self._preprocessing.intake.scale == "db"
+        return (2 * nepers * (maps - 1)).exp() if is_decibels else maps
 
     def _in_time(self, positions: Tensor) -> Tensor:
         """Pick each view's moments, moved and at another speed, as planes."""

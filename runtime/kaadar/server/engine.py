@@ -170,9 +170,7 @@ class Engine:
         self._batch = batch
         return batch
 
-    def _claim(
-        self, stream: LiveStream | None, name: str, sender: bytes | Route
-    ) -> LiveStream:
+    def _claim(self, stream: LiveStream | None, name: str, sender: bytes | Route) -> LiveStream:
         if len(sender) > protocol.MAX_NAME + 2:  # with msgpack's header
             raise RefusedError("malformed", f"sender is longer than {protocol.MAX_NAME} bytes")
         if stream is None:

@@ -1,0 +1,156 @@
+import logging
+import shutil
+from contextlib import ExitStack
+
+import msgpack
+import numpy as np
+import pytest
+import zmq
+from hypothesis import settings
+
+from helpers import MOVES, WINDOW, clip
+from kaadar import Classifier
+from kaadar.keys import generate
+from kaadar.server.process import ServerProcess
+from kaadar_export import export
+from kaadar_train import enroll, save, train
+from kaadar_train.simulator import VEHICLES, simulate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _plain_logging():
+    """A command run in this process points the logs at a stream that it then closes."""
+    yield
+    logger = logging.getLogger("kaadar")
+    logger.handlers, logger.propagate = [], True
+
+
+def _vehicles(each, seed):
+    frames = np.concatenate([simulate(name, each, seed) for name in VEHICLES])
+    frames.flags.writeable = False
+    return frames, np.repeat(list(VEHICLES), each)
+
+
+@pytest.fixture(scope="session")
+def model():
+    return train(*_vehicles(200, seed=0), size=64, recipe="steps=600")
+
+
+@pytest.fixture(scope="session")
+def test_set():
+    return _vehicles(50, seed=1)
+
+
+@pytest.fixture(scope="session")
+def chips(test_set):
+    return test_set[0]
+
+
+@pytest.fixture(scope="session")
+def aircraft():
+    return simulate("aircraft", 60, seed=1)
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    return tmp_path_factory.mktemp("models")
+
+
+@pytest.fixture(scope="session")
+def checkpoint(model, files):
+    save(model, files / "model.kaa")
+    return files / "model.kaa"
+
+
+@pytest.fixture(scope="session")
+def onnx_file(model, files):
+    export(model, files / "model.onnx")
+    return files / "model.onnx"
+
+
+@pytest.fixture(scope="session")
+def other_onnx_file(model, files):
+    export(enroll(model, simulate("aircraft", 120, seed=2), "aircraft"), files / "other.onnx")
+    return files / "other.onnx"
+
+
+@pytest.fixture(scope="session")
+def classifier(onnx_file):
+    return Classifier(onnx_file)
+
+
+@pytest.fixture(scope="session")
+def motion_model():
+    clips = [clip(move, seed) for move in MOVES for seed in range(30)]
+    return train(clips, np.repeat(list(MOVES), 30), window=WINDOW, recipe="steps=200")
+
+
+@pytest.fixture(scope="session")
+def motion_file(motion_model, files):
+    export(motion_model, files / "motion.onnx")
+    return files / "motion.onnx"
+
+
+@pytest.fixture
+def live_file(onnx_file, tmp_path):
+    """A copy of the model that a test may replace."""
+    return shutil.copy(onnx_file, tmp_path / "live.onnx")
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def serve(onnx_file, cleanup):
+    def start(*options, model=onnx_file, **endpoints):
+        return cleanup.enter_context(ServerProcess(model, *options, **endpoints))
+
+    return start
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
+
+
+class Peer:
+    """A bare socket that speaks msgpack."""
+
+    def __init__(self, socket):
+        self.socket = socket
+
+    def ask(self, *parts):
+        self.socket.send_multipart(parts)
+        return self.receive()
+
+    def operate(self, op):
+        return self.ask(msgpack.packb({"v": 1, "op": op}))
+
+    def receive(self):
+        return msgpack.unpackb(self.socket.recv())
+
+
+@pytest.fixture
+def connect(cleanup):
+    def open_peer(endpoint, kind=zmq.DEALER, **options):
+        socket = cleanup.enter_context(zmq.Context.instance().socket(kind))
+        for name, value in {"linger": 0, "rcvtimeo": 20_000, **options}.items():
+            setattr(socket, name, value)
+        socket.connect(endpoint)
+        return Peer(socket)
+
+    return open_peer
+
+
+@pytest.fixture
+def keys(tmp_path):
+    """A folder with the keys of a server, an allowed client and a stranger."""
+    for name in ("server", "allowed/client", "stranger"):
+        generate(tmp_path / "keys" / name)
+    return tmp_path / "keys"

@@ -1,0 +1,169 @@
+import itertools
+import json
+
+import numpy as np
+import onnx
+import pytest
+import safetensors.torch
+import torch
+
+from helpers import bars, nearest_of, run
+from kaadar import Classifier
+from kaadar.errors import ModelError
+from kaadar.session import open_session
+from kaadar_export import export
+from kaadar_train import load, train
+from kaadar_train.autoassociators import quadratic_form
+
+
+def outputs(path, frames):
+    session = open_session(path.read_bytes())
+    names = [each.name for each in session.get_outputs()]
+    return dict(zip(names, session.run(None, {"frames": frames[:, None]}), strict=True))
+
+
+def constants(path):
+    nodes = [node for node in onnx.load(path).graph.node if node.op_type == "Constant"]
+    return [onnx.numpy_helper.to_array(node.attribute[0].t) for node in nodes]
+
+
+def test_equations_10_and_12_the_factored_form_and_both_graphs_are_one_function(
+    model, chips, aircraft, tmp_path
+):
+    frames = np.concatenate([chips[::10], aircraft[::10]])
+    x = model(frames).features.double()
+    errors = []
+    for each in model.classes:
+        kaa, terms = each.autoassociator, each.autoassociator.polynomial
+        k, gram = kaa.kernel(x, kaa.prototypes), kaa.kernel(kaa.prototypes, kaa.prototypes)
+        centring = torch.eye(len(gram)).double() - 1 / len(gram)
+        a_j, k_m = terms.projection.T @ centring, -centring @ gram.mean(dim=1)
+        alpha = k @ a_j.T + terms.projection.T @ k_m  # equation 11
+
+        w = torch.einsum("km,md,lm->dkl", terms.anchors, kaa.readout, terms.anchors)
+        beta, c = 2 * (terms.anchors @ kaa.readout).T, kaa.readout.sum(dim=0)
+        equation_10 = torch.einsum("nk,dkl,nl->nd", alpha, w, alpha) + alpha @ beta.T + c
+
+        a_m = terms.projection.T @ k_m
+        table_1 = (a_j.T @ w @ a_j, 2 * a_m @ w @ a_j + beta @ a_j, a_m @ w @ a_m + beta @ a_m + c)
+        w_q, beta_q, c_q = quadratic_form(terms, kaa.readout)
+        for ours, theirs in zip((w_q, beta_q, c_q), table_1, strict=True):
+            assert torch.allclose(ours, theirs, atol=1e-8)
+        equation_12 = torch.einsum("ni,dij,nj->nd", k, w_q, k) + k @ beta_q.T + c_q
+
+        assert torch.allclose(equation_10, equation_12, atol=1e-8)
+        assert torch.allclose(equation_10, kaa.reconstruct(x), atol=1e-8)
+        errors.append((equation_10 - x).square().sum(dim=1))
+    for form in ("factored", "quadratic"):
+        export(model, tmp_path / "m.onnx", form=form, precision="float32")
+        got = outputs(tmp_path / "m.onnx", frames)
+        assert np.allclose(got["errors"], torch.stack(errors, dim=1), rtol=2e-3)
+        assert np.allclose(got["features"], x, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("features", "kaa", "kernel", "prototypes"),
+    list(
+        itertools.product(
+            ["none", "information", "grid"],
+            "12",
+            ["gaussian", "polynomial", "sigmoid"],
+            ["all", "6"],
+        )
+    ),
+)
+def test_every_combination_passes_the_export_check(tmp_path, features, kaa, kernel, prototypes):
+    layers = "4-2" if features == "grid" else "32-16"
+    recipe = f"kaa{kaa},{features=!s},{kernel=!s},{prototypes=!s},{layers=!s},steps=15"
+    frames, labels = bars(3, 14)
+    model = train(frames[3:], labels[3:], recipe=recipe)  # classes of unequal size need padding
+    for form in ("factored", "quadratic"):
+        assert export(model, tmp_path / "m.onnx", form=form).holds
+    wanted = [model.names[index] for index in model(frames).nearest]
+    assert (
+        np.mean(np.array(nearest_of(Classifier(tmp_path / "m.onnx").classify(frames))) == wanted)
+        > 0.9
+    )
+
+
+def test_raw_frames_far_from_the_origin_do_not_cancel(tmp_path):
+    frames, labels = bars(3, 14)
+    assert export(train(frames + 50, labels, recipe="kaa2"), tmp_path / "m.onnx").difference < 1e-3
+
+
+def test_the_file_is_small_standard_and_safe_without_vnni(onnx_file):
+    graph = onnx.load(onnx_file)
+    onnx.checker.check_model(graph, full_check=True)
+    assert onnx_file.stat().st_size < 1e6
+    assert (graph.ir_version, [(o.domain, o.version) for o in graph.opset_import]) == (
+        8,
+        [("", 17)],
+    )
+    assert [each.name for each in graph.graph.output] == [
+        "nearest",
+        "novelty",
+        "errors",
+        "features",
+    ]
+    (weights,) = [array for array in constants(onnx_file) if array.dtype == np.int8]
+    assert np.abs(weights).max() == 63
+
+
+def test_the_graph_does_not_grow_with_the_classes(onnx_file, other_onnx_file):
+    assert len(onnx.load(onnx_file).graph.node) == len(onnx.load(other_onnx_file).graph.node)
+
+
+def test_far_frames_make_no_denormal_kernel_values(tmp_path):
+    frames, labels = bars(2, 10)
+    export(train(frames, labels, recipe="kaa2"), tmp_path / "m.onnx")
+    graph = onnx.load(tmp_path / "m.onnx")
+    (products,) = [node.output[0] for node in graph.graph.node if node.op_type == "Exp"]
+    graph.graph.output.append(onnx.ValueInfoProto(name=products))
+    far = (frames[0] + np.linspace(0, 9, 200, dtype=np.float32)[:, None, None])[:, None]
+    assert open_session(graph.SerializeToString()).run([products], {"frames": far})[0].min() > 1e-14
+
+
+def test_a_huge_quadratic_form_is_refused_with_its_size(tmp_path):
+    with pytest.raises(ModelError, match=r"would take \d+ MiB"):
+        export(train(*bars(2, 400), recipe="kaa2"), tmp_path / "m.onnx", form="quadratic")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_graph_that_disagrees_is_not_written(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("kaadar_export.features.WEIGHT_LEVELS", 1)
+    (tmp_path / "m.onnx").write_text("the old model")
+    with pytest.raises(ModelError, match="nothing was written"):
+        export(model, tmp_path / "m.onnx")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["the old model"]
+
+
+def test_a_checkpoint_gives_back_the_same_model(model, checkpoint, chips):
+    for before, after in zip(model(chips), load(checkpoint)(chips), strict=True):
+        assert torch.allclose(before, after, rtol=1e-5, atol=1e-5)
+
+
+def test_the_commands_export_and_show_the_card(checkpoint, tmp_path):
+    assert (
+        "agree on the class of 32 of 32"
+        in run("export", checkpoint, "-o", tmp_path / "m.onnx").stdout
+    )
+    stored, exported = (
+        json.loads(run("inspect", p, "--json").stdout) for p in (checkpoint, tmp_path / "m.onnx")
+    )
+    assert stored["thresholds"] == exported["thresholds"]
+    assert (exported["shape"], exported["provenance"]["precision"]) == ([1, 64, 64], "int8")
+    assert "overwrite" in run("export", checkpoint, "-o", checkpoint, code=2).stderr
+
+
+def test_a_bad_checkpoint_is_named(checkpoint, onnx_file, tmp_path):
+    (tmp_path / "cut.kaa").write_bytes(checkpoint.read_bytes()[:-9])
+    safetensors.torch.save_file({}, tmp_path / "new.kaa", {"kaadar.checkpoint": '{"version": 2}'})
+    safetensors.torch.save_file({"x": torch.ones(1)}, tmp_path / "foreign.kaa")
+    causes = {
+        "cut.kaa": "not a whole",
+        "new.kaa": "version 2",
+        "foreign.kaa": "did not make",
+        onnx_file: "not a whole",
+    }
+    for name, cause in causes.items():
+        assert cause in run("export", tmp_path / name, "-o", tmp_path / "m.onnx", code=1).stderr

@@ -1,0 +1,214 @@
+import msgpack
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import WINDOW, clip, request
+from kaadar import Classifier, protocol
+from kaadar.server import streams
+from kaadar.server.engine import Engine
+
+A, B = (b"a",), (b"b",)
+SYNC = msgpack.packb({"v": 1, "op": "sync"})
+ONES = np.ones((64, 64), np.uint8)
+
+
+def make_engine(classifier, **options):
+    return Engine(classifier, idle_seconds=60, status=dict, **options)
+
+
+@pytest.fixture
+def engine(classifier):
+    return make_engine(classifier)
+
+
+def turn(engine, *messages, now=0.0):
+    """The replies as a peer would decode them. A bare message comes from connection A."""
+    routed = [message if isinstance(message, tuple) else (A, message) for message in messages]
+    replies = engine.answer(routed, now, 1000.0)
+    engine.published = engine.conclude()
+    total = engine.ledger.total
+    assert total.received == total.decided + total.refused + total.shed
+    return [msgpack.unpackb(protocol.encode(reply)) for _, reply in replies]
+
+
+def states(answers):
+    return [decision["state"] for answer in answers for decision in answer["decisions"]]
+
+
+def test_a_decision_has_the_documented_keys(engine, chips, classifier):
+    (answer,) = turn(engine, request(chips[0], seq=7, time=12.5, later_addition=[1, {"x": 2}]))
+    novelty = classifier.classify(chips[:1])[0].novelty
+    assert answer == {
+        "v": 1,
+        "decisions": [
+            {
+                "stream": "s", "seq": 7, "time": 12.5, "state": "known", "label": "car",
+                "nearest": "car", "novelty": novelty, "model": classifier.id,
+            }
+        ],
+    }  # fmt: skip
+
+
+@pytest.mark.parametrize("dtype", [name for name in protocol.ITEM_BYTES])
+def test_every_type_gives_the_same_decision(engine, chips, dtype):
+    levels = np.round(chips[60] * (120 / chips[60].max()))
+    plain, other = turn(engine, request(levels), request(levels.astype(dtype), seq=1))
+    assert other["decisions"][0]["novelty"] == plain["decisions"][0]["novelty"]
+
+
+BAD = [
+    (b"", "malformed", "truncated"),
+    (b"\xc1", "malformed", "opcode"),
+    (msgpack.packb([1, 2]), "malformed", "array"),
+    (msgpack.packb({"v": 1, "stream": "s"}), "malformed", "lacks seq, dtype, shape, data"),
+    (b"\x82\xa1v\x01\xa1x" + b"\x91" * 100_000 + b"\x00", "malformed", "nested"),
+    (b"\x82\xa1v\x01\xa6stream\xa2\xff\xfe", "malformed", "valid"),
+    (request(ONES, v=2), "version", "not 2"),
+    (request(ONES, v=2, shape="new"), "version", "not 2"),
+    (request(ONES, seq=-1), "malformed", "seq"),
+    (request(ONES, seq=2**64 - 1), "malformed", "seq"),
+    (request(ONES, time=float("nan")), "malformed", "finite"),
+    (request(ONES, sender="x" * 200), "malformed", "sender"),
+    (request(ONES, stream="a/b"), "stream", "'a/b'"),
+    (request(ONES, stream=""), "stream", "1 to 128"),
+    (request(ONES, stream="x" * 129), "stream", "1 to 128"),
+    (request(ONES, dtype="object"), "dtype", "'object'"),
+    (request(ONES, shape=[32, 128]), "shape", "1x32x128"),
+    (request(ONES, shape=[64, 0]), "shape", "64x0"),
+    (request(ONES, shape=[2**40, 2**40]), "data", "4096 bytes"),
+    (request(ONES, count=2), "data", "needs 8192"),
+    (request(ONES, count=0), "count", "got 0"),
+    (request(ONES, count=1025), "count", "got 1025"),
+    (request(ONES, data=bytes(protocol.MAX_MESSAGE_BYTES)), "too_large", "limit is 16777216"),
+    (msgpack.packb({"v": 1, "op": "load", "path": "other.onnx"}), "op", "'load'"),
+]
+
+
+@pytest.mark.parametrize(("message", "code", "words"), BAD, ids=[bad[2] for bad in BAD])
+def test_a_bad_message_gets_its_error_and_spares_its_batch(engine, chips, message, code, words):
+    good = [(B, request(chips[seq * 60], stream="good", seq=seq)) for seq in (0, 1)]
+    before, error, after = turn(engine, good[0], message, good[1])
+    assert error["error"]["code"] == code
+    assert words in error["error"]["message"]
+    assert [answer["decisions"][0]["nearest"] for answer in (before, after)] == ["car", "carrier"]
+
+
+def test_an_error_is_sent_even_without_reply_and_says_where(engine):
+    quiet, bad = request(ONES, reply=False), request(ONES, seq=9, shape="x", reply=False)
+    (answer,) = turn(engine, quiet, bad)
+    assert (answer["stream"], answer["seq"]) == ("s", 9)
+
+
+VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**63), 2**64 - 1)
+    | st.floats()
+    | st.text()
+    | st.binary(),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.text(), inner, max_size=2),
+    max_leaves=5,
+)
+
+
+@given(st.dictionaries(st.sampled_from(protocol.Request.__struct_fields__), VALUES, max_size=3))
+def test_any_values_get_an_answer_in_order(classifier, keys):
+    engine = make_engine(classifier, max_age=1)
+    answers = turn(
+        engine, request(ONES, **{**keys, "reply": True}), request(ONES, stream="z", seq=5)
+    )
+    assert len(answers) == 2
+    assert answers[1]["decisions"][0]["seq"] == 5
+
+
+@given(st.integers(0, 60), st.binary(min_size=1, max_size=4))
+def test_any_damage_to_the_header_is_survived(classifier, position, noise):
+    message = request(ONES)
+    damaged = message[:position] + noise + message[position + len(noise) :]
+    assert states(turn(make_engine(classifier), damaged, request(ONES, stream="z"))[-1:]) == [
+        "unknown"
+    ]
+
+
+def test_frames_in_one_message_are_numbered_and_refused_alone(engine, chips):
+    frames = chips[:3].copy()
+    frames[1, 0, 0] = np.nan
+    answer, counts = turn(engine, request(frames, shape=[64, 64], count=3, seq=10), SYNC)
+    assert [d["seq"] for d in answer["decisions"]] == [10, 11, 12]
+    assert [d["nearest"] for d in answer["decisions"]] == ["car", None, "car"]
+    assert counts == {"v": 1, "decided": 2, "refused": 1, "shed": 0}
+
+
+def test_sync_counts_only_its_own_connection(engine):
+    counts = turn(engine, request(ONES, reply=False), (B, b"junk"), SYNC, (B, SYNC))[1:]
+    assert [(each["decided"], each["refused"]) for each in counts] == [(1, 0), (0, 1)]
+
+
+def test_merged_answers_keep_their_order_around_an_error(engine):
+    first, second, third = (request(ONES, seq=seq, merge=True) for seq in range(3))
+    answers = turn(engine, first, second, b"junk", third)
+    assert [len(answer.get("decisions", ())) for answer in answers] == [2, 0, 1]
+    assert [len(body["decisions"]) for *_, body in engine.published] == [3]
+
+
+def test_gaps_in_seq_are_counted(engine):
+    turn(engine, *(request(ONES, seq=seq) for seq in (5, 6, 9, 0, 2)))
+    assert engine.ledger.total.lost == engine.streams.by_name["s"].lost == 3
+
+
+def test_a_new_sender_restarts_a_stream_and_the_old_one_is_told(motion_file):
+    engine, frames = make_engine(Classifier(motion_file)), clip("closer", 100)
+    old = [request(frames[seq], seq=seq, sender="old") for seq in range(WINDOW)]
+    new = request(frames[WINDOW], seq=WINDOW, sender="new")
+    *answers, back = turn(engine, *old, new, request(frames[9], seq=9, sender="old"))
+    assert [state == "filling" for state in states(answers)[-3:]] == [True, False, True]
+    assert back["error"]["code"] == "name_in_use"
+
+
+def test_interleaved_streams_keep_their_own_windows(motion_file):
+    engine = make_engine(Classifier(motion_file))
+    clips = {move: clip(move, 100)[2:-2] for move in ("closer", "further")}
+    messages = [request(clips[m][seq], stream=m, seq=seq) for seq in range(WINDOW) for m in clips]
+    assert [a["decisions"][0]["nearest"] for a in turn(engine, *messages)[-2:]] == list(clips)
+
+
+@pytest.mark.parametrize("clock", [0.0, 1e9, -3600.0])
+def test_stale_frames_are_shed_whatever_the_senders_clock_says(classifier, clock):
+    engine = make_engine(classifier, max_age=0.5)
+    times = [(0, 0), (1, 1.4), (2, 2.6), (3, 3.1)]  # sent, then received
+    answers = [
+        turn(engine, request(ONES, seq=seq, time=clock + sent), now=received)[0]
+        for seq, (sent, received) in enumerate(times)
+    ]
+    assert states(answers) == ["unknown", "unknown", "shed", "unknown"]
+    assert engine.ledger.total.shed == 1
+
+
+def test_shedding_ends_after_the_senders_clock_is_set_back(classifier):
+    engine = make_engine(classifier, max_age=0.5)
+    sent = [now if now < 2 else now - 3600 for now in range(12)]
+    answers = [turn(engine, request(ONES, seq=n, time=t), now=n)[0] for n, t in enumerate(sent)]
+    assert states(answers)[2] == "shed"
+    assert states(answers)[-3:] == ["unknown"] * 3
+
+
+def test_streams_are_limited_and_idle_ones_make_room(engine, monkeypatch):
+    monkeypatch.setattr(streams, "MAX_STREAMS", 2)
+    answers = turn(engine, *(request(ONES, stream=name) for name in "xyz"))
+    assert answers[2]["error"]["code"] == "too_many_streams"
+    epoch = engine.streams.by_name["x"].decision_topic.epoch
+    engine.streams.expire(now=61)
+    assert (
+        states(turn(engine, request(ONES, stream="z"), request(ONES, stream="x")))
+        == ["unknown"] * 2
+    )
+    assert engine.streams.by_name["x"].decision_topic.epoch != epoch
+
+
+def test_a_swap_keeps_the_stable_label(engine, chips, other_onnx_file):
+    turn(engine, *(request(chips[seq], seq=seq) for seq in range(6)))
+    engine.swap(Classifier(other_onnx_file))
+    turn(engine, *(request(chips[seq], seq=seq) for seq in range(6, 12)))
+    assert engine.ledger.total.events == 1
