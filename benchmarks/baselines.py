@@ -38,7 +38,9 @@ def train_cnn(chips, labels, seed):
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps)
     for _ in range(steps):
         chosen, corners = random.choice(len(chips), 32), random.integers(0, 11, (32, 2))
-        crops = [surrounds[i, y : y + 88, x : x + 88] for i, (y, x) in zip(chosen, corners, strict=True)]
+        crops = [
+            surrounds[i, y : y + 88, x : x + 88] for i, (y, x) in zip(chosen, corners, strict=True)
+        ]
         logits = network(torch.from_numpy(standardised(np.stack(crops)))[:, None])
         optimiser.zero_grad()
         functional.cross_entropy(logits, torch.from_numpy(targets[chosen])).backward()
@@ -61,4 +63,7 @@ def train_svm(chips, labels, seed):
         return standardised(centre_crop(chips, 64, 64)).reshape(len(chips), -1)
 
     svm = make_pipeline(PCA(80, random_state=seed), SVC(C=10)).fit(vectors(chips), labels)
-    return lambda chips: (svm.predict(vectors(chips)), -svm.decision_function(vectors(chips)).max(1))
+    return lambda chips: (
+        svm.predict(vectors(chips)),
+        -svm.decision_function(vectors(chips)).max(1),
+    )

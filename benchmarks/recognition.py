@@ -12,9 +12,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+
 from baselines import train_cnn, train_svm
 from common import azimuths, hardware, markdown, read_chips
-
 from kaadar import Classifier
 from kaadar.frames import centre_crop
 from kaadar_export import export
@@ -103,7 +103,9 @@ def three_unseen(fit, training, test, unseen):
 
 def twenty_a_class(fit, training, test, random):
     chips, labels = training
-    chosen = [random.choice(np.flatnonzero(labels == name), 20, False) for name in np.unique(labels)]
+    chosen = [
+        random.choice(np.flatnonzero(labels == name), 20, False) for name in np.unique(labels)
+    ]
     chosen = np.sort(np.concatenate(chosen))
     yield "20 labelled chips a class", accuracy(fit(chips[chosen], labels[chosen]), *test)
 

@@ -15,6 +15,8 @@ FEWEST_QUANTISED_WEIGHTS = 2**15  # a narrower layer gains no speed for its loss
 
 
 def quantises(encoder: Encoder, precision: Precision) -> bool:
+    if encoder.network.architecture.activation == "tanh":  # Fisher's few features need every bit
+        return False
     first = next(encoder.network.linears.parameters(), None)
     return precision == "int8" and first is not None and first.numel() >= FEWEST_QUANTISED_WEIGHTS
 

@@ -13,9 +13,8 @@ from kaadar_export.features import encode
 from kaadar_export.preprocessing import preprocess
 from kaadar_train.model import Model
 
-# The defaults follow the newest onnx, which runtimes in the field do not know. The opset, 17, is
-# fixed by the module that the operators come from.
-IR_VERSION = 8
+# The defaults follow the newest onnx, which runtimes in the field do not know.
+OPSET, IR_VERSION = 17, 8
 
 
 def build_graph(model: Model, form: Form, precision: Precision) -> onnx.ModelProto:
@@ -27,11 +26,15 @@ def build_graph(model: Model, form: Form, precision: Precision) -> onnx.ModelPro
 
     nearest = op.arg_min(errors, axis=1, keepdims=0)
     threshold = op.gather(floats([each.threshold for each in model.classes]), nearest)
-    limit = op.gather(floats([each.flatness_limit for each in model.classes]), nearest)
+    limits = op.gather(floats([each.limits for each in model.classes]), nearest)
+    likeness = op.matmul(features, floats(model.encoder.junk_direction[:, None]))
+    signs = op.concat([flatness, likeness], axis=1)
+    excess = op.reduce_max(op.thresholded_relu(op.div(signs, limits)), axes=[1], keepdims=0)
     least = op.reduce_min(errors, axes=[1], keepdims=0)
-    novelty = op.max([op.div(least, threshold), op.thresholded_relu(op.div(flatness, limit))])
+    novelty = op.max([op.div(least, threshold), excess])
 
     outputs = {"nearest": nearest, "novelty": novelty, "errors": errors, "features": features}
     graph = spox.build({INPUT: inputs}, outputs)
     graph.ir_version, graph.producer_name = IR_VERSION, "kaadar"
+    graph.opset_import[0].version = OPSET  # spox states only the least that the operators need
     return graph

@@ -11,7 +11,7 @@ from kaadar_train.preprocessing import LEAST_LEVEL, LEAST_MEAN, NO_MAGNITUDES, T
 
 
 def preprocess(inputs: Var, plan: Preprocessing) -> tuple[Var, Var]:
-    """The (N, planes, rows, columns) maps, and the (N,) flatness."""
+    """The (N, planes, rows, columns) maps, and the (N, 1) flatness."""
     planes = inputs
     if plan.intake.window > 1:
         planes = op.reshape(inputs, integers(0, -1, *plan.intake.shape[1:]))
@@ -41,7 +41,7 @@ def preprocess(inputs: Var, plan: Preprocessing) -> tuple[Var, Var]:
         mean = op.reduce_mean(planes, axes=[1, 2, 3])
         least_mean = op.mul(op.pow(level, floats(2**plan.square_roots)), floats(LEAST_MEAN))
         flatness = op.where(op.less(mean, least_mean), floats(NO_MAGNITUDES), flatness)
-    return pooled if plan.raw else op.div(varying, spread), op.reshape(flatness, integers(-1))
+    return pooled if plan.raw else op.div(varying, spread), op.flatten(flatness)
 
 
 def _pool(inputs: Var, plan: Preprocessing) -> Var:

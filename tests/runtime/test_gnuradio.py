@@ -22,7 +22,9 @@ def test_frames_are_reassembled_from_any_pieces(cuts):
     pieces = [items[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), len(items)])]
     requests = [msgpack.unpackb(r) for piece in pieces for r in reassembler.feed(piece)]
     assert b"".join(each["data"] for each in requests) == items
-    assert [each["seq"] + i for each in requests for i in range(each.get("count", 1))] == list(range(10))
+    assert [each["seq"] + i for each in requests for i in range(each.get("count", 1))] == list(
+        range(10)
+    )
 
 
 def test_a_pub_key_is_skipped_and_a_tag_header_is_refused_by_name(serve, cleanup, chips):

@@ -20,6 +20,8 @@ from kaadar_train.kernels import Kernel, kernel_pca
 from kaadar_train.recipe import Recipe
 
 MAX_PROTOTYPES = 5000
+# Of α, against k. Magnifying a very tight class any further would magnify rounding as well.
+LEAST_SCALE = 0.05
 JITTER = 1e-9
 
 
@@ -72,21 +74,28 @@ def fit_autoassociator(
     """Fit to one class's (N, D) samples by least squares, with a ridge in the kernel's norm."""
     samples = samples.double()
     prototypes = _choose_prototypes(samples, recipe, seed)
-    design, penalty = kernel(samples, prototypes), kernel(prototypes, prototypes)
-    polynomial = None
-    if recipe.kaa == 2:
-        projection, offset = kernel_pca(penalty, recipe.components)
-        alphas = penalty @ projection + offset
-        scale = alphas.square().sum(dim=1).mean().clamp(min=1e-300)
-        polynomial = Polynomial(projection, offset, alphas.T / scale)
-        design, penalty = polynomial(design), polynomial(penalty)
-    elif kernel.name == "sigmoid":  # its Gram matrix is indefinite, and so measures no norm
-        penalty = torch.eye(len(prototypes), dtype=torch.float64)
-    normal = design.T @ design + recipe.ridge * penalty
+    products, gram = kernel(samples, prototypes), kernel(prototypes, prototypes)
+    if recipe.kaa == 1:
+        # Truncating to the strongest eigenvectors smooths better than a ridge alone.
+        values, vectors = torch.linalg.eigh(gram)
+        kept = values.abs().argsort(descending=True)[: recipe.components]
+        basis, penalty = vectors[:, kept], values[kept].abs().diag()  # a sigmoid's may be negative
+        readout = basis @ _solve(products @ basis, samples, recipe.ridge * penalty)
+        return Autoassociator(kernel, prototypes, readout, None)
+    projection, offset = kernel_pca(gram, recipe.components)
+    alphas = gram @ projection + offset
+    least = LEAST_SCALE * float(gram.abs().mean()) + 1e-300
+    scale = alphas.square().sum(dim=1).mean().clamp(min=least)
+    polynomial = Polynomial(projection, offset, alphas.T / scale)
+    readout = _solve(polynomial(products), samples, recipe.ridge * polynomial(gram))
+    return Autoassociator(kernel, prototypes, readout, polynomial)
+
+
+def _solve(design: Tensor, targets: Tensor, penalty: Tensor) -> Tensor:
+    normal = design.T @ design + penalty
     # Duplicate samples make the system singular; this picks the smallest of its solutions.
     normal.diagonal().add_(JITTER * normal.diagonal().mean() + 1e-300)
-    readout = torch.linalg.solve(normal, design.T @ samples)
-    return Autoassociator(kernel, prototypes, readout, polynomial)
+    return torch.linalg.solve(normal, design.T @ targets)
 
 
 def _choose_prototypes(samples: Tensor, recipe: Recipe, seed: int) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from kaadar.errors import SettingError
 from kaadar.frames import Array
-from kaadar_train.preprocessing import Preprocessing
+from kaadar_train.model import Encoder
 
 # Neighbouring frames are near copies, so a class's mean is far less sure than its count suggests.
 DOUBT, MOST_DOUBT = 8.0, 0.3
@@ -21,6 +21,7 @@ BORROWED_FRAMES = 200  # how many frames' worth the other classes' spread counts
 USUAL_SPREAD = 0.5  # of log errors, for when there is next to nothing to go by
 JUNK_ACCEPTED = 0.001
 FLATNESS_MARGIN = 1.5
+LIKENESS_MARGIN, LEAST_LIKENESS_LIMIT = 0.1, 0.8
 BLANK = 1e5  # only a constant frame is flatter
 
 
@@ -78,10 +79,12 @@ def _tail(scores: Array, accept: float) -> float:
     return max(student, *scores) if accept > 0.5 and len(scores) else student
 
 
-def flatness_limit(flatness: Tensor, preprocessing: Preprocessing) -> float:
-    """Frames far flatter than any seen are blank, noise, or decibels taken for magnitudes."""
-    seen = FLATNESS_MARGIN * float(np.quantile(flatness.numpy(), 0.99))
+def set_limits(signs: Tensor, encoder: Encoder) -> tuple[float, float]:
+    """How flat, and how like junk, a frame of the class that showed these (N, 2) signs may be."""
+    flatness, likeness = np.quantile(signs.numpy(), 0.99, axis=0).tolist()
+    flatness *= FLATNESS_MARGIN
     # An offset, which in decibels is only a gain, changes the flatness. So does less motion.
-    if preprocessing.square_roots == 0 or preprocessing.intake.window > 1:
-        return max(seen, BLANK)
-    return seen
+    if encoder.preprocessing.square_roots == 0 or encoder.preprocessing.intake.window > 1:
+        flatness = max(flatness, BLANK)
+    # For a class that looks like junk itself, such as an empty scene, this is out of reach.
+    return flatness, max(likeness + LIKENESS_MARGIN, LEAST_LIKENESS_LIMIT)

@@ -24,7 +24,7 @@ class _Parts(msgspec.Struct):
     architecture: Architecture
     widest_range: tuple[float, float]
     kernel: Kernel
-    flatness_limits: list[float]
+    limits: list[tuple[float, float]]
 
 
 def make_card(model: Model) -> Card:
@@ -42,7 +42,7 @@ def make_card(model: Model) -> Card:
 
 def save(model: Model, path: str | Path) -> None:
     encoder = model.encoder
-    groups = {"network": encoder.network.state_dict()}
+    groups = {"network": encoder.network.state_dict(), "encoder": {"junk": encoder.junk}}
     for index, each in enumerate(model.classes):
         autoassociator = each.autoassociator
         groups[f"class{index}"] = {
@@ -59,7 +59,7 @@ def save(model: Model, path: str | Path) -> None:
         encoder.network.architecture,
         encoder.widest_range,
         model.kernel,
-        [each.flatness_limit for each in model.classes],
+        [each.limits for each in model.classes],
     )
     description = Description(CHECKPOINT_VERSION, make_card(model), msgspec.to_builtins(parts))
     tensors = {
@@ -90,11 +90,11 @@ def load(path: str | Path) -> Model:
                     Autoassociator(parts.kernel, own["prototypes"], own["readout"], polynomial),
                     own["held_out_errors"],
                     card.thresholds[index],
-                    parts.flatness_limits[index],
+                    parts.limits[index],
                     own["samples"],
                 )
             )
-    encoder = Encoder(parts.preprocessing, network, parts.widest_range)
+    encoder = Encoder(parts.preprocessing, network, parts.widest_range, groups["encoder"]["junk"])
     return Model(
         card.kind, parts.recipe, encoder, parts.kernel, tuple(classes), card.accept, card.provenance
     )

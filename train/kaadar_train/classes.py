@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kaadar.frames import Array
 from kaadar_train.autoassociators import Autoassociator, fit_autoassociator
-from kaadar_train.calibration import flatness_limit, set_thresholds
+from kaadar_train.calibration import set_limits, set_thresholds
 from kaadar_train.examples import Examples
 from kaadar_train.kernels import Kernel
 from kaadar_train.model import Encoder, LearntClass, batch_size
@@ -19,8 +19,8 @@ from kaadar_train.views import Views, evenly
 FEWEST_ROWS = 600  # of frames and views that a class is fitted on
 MOST_FRAMES = 2500  # with a reduced set of prototypes, more add nothing
 SAMPLES, SAMPLE_VALUES = 8, 2**17  # kept of each class
-JUNK = 512
-ROUNDING = 1e-6  # of the features' energy: what float32 and int8 may add to a perfect fit
+# Thresholds stay well clear of what rounding adds to a perfect fit, against the features' energy.
+ROUNDING, INT8_ROUNDING = 1e-5, 4e-3
 
 
 class ClassFitter:
@@ -50,14 +50,14 @@ class ClassFitter:
         self, name: str, positions: Array, autoassociator: Autoassociator, held_out_errors: Tensor
     ) -> LearntClass:
         """A class that still lacks its threshold."""
-        flatness = encode(self._encoder, self._examples, evenly(positions, MOST_FRAMES))[1]
+        signs = encode(self._encoder, self._examples, evenly(positions, MOST_FRAMES))[1]
         kept = min(max(SAMPLE_VALUES // math.prod(self._examples.intake.input_shape), 2), SAMPLES)
         return LearntClass(
             name,
             autoassociator,
             held_out_errors,
             threshold=math.nan,
-            flatness_limit=flatness_limit(flatness, self._encoder.preprocessing),
+            limits=set_limits(signs, self._encoder),
             samples=self._examples.inputs(evenly(positions, kept)),
         )
 
@@ -65,7 +65,7 @@ class ClassFitter:
 def encode(
     encoder: Encoder, examples: Examples, positions: Array, as_streamed: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """Features and flatness of examples; `as_streamed` also gives early and late windows."""
+    """Features and signs of examples; `as_streamed` also gives early and late windows."""
     reach = examples.time_margin // 2 if as_streamed else 0
     step = batch_size(examples.surrounds)
     parts = [
@@ -77,10 +77,10 @@ def encode(
 
 
 def with_thresholds(
-    classes: Sequence[LearntClass], encoder: Encoder, views: Views, accept: float
+    classes: Sequence[LearntClass], encoder: Encoder, accept: float
 ) -> tuple[LearntClass, ...]:
     """Give a threshold to each class that lacks one. The others lend their errors' shape."""
-    junk = None if encoder.preprocessing.raw else encoder.network(views.junk(JUNK))
+    junk = encoder.junk if len(encoder.junk) else None
     junk_errors = [
         each.autoassociator.reconstruction_error(junk)
         if junk is not None and math.isnan(each.threshold)
@@ -88,7 +88,7 @@ def with_thresholds(
         for each in classes
     ]
     energy = max(float(each.autoassociator.prototypes.square().sum(1).mean()) for each in classes)
-    least = (ROUNDING if encoder.preprocessing.raw else 100 * ROUNDING) * energy + 1e-30
+    least = INT8_ROUNDING if encoder.network.architecture.unit_length else ROUNDING * energy + 1e-30
     held_out = [each.held_out_errors for each in classes]
     thresholds = set_thresholds(held_out, junk_errors, accept, least)
     return tuple(

@@ -12,7 +12,7 @@ from kaadar.errors import DataError, SettingError
 from kaadar.frames import Array
 from kaadar.text import some
 from kaadar_train import holdout
-from kaadar_train.calibration import check_accept, flatness_limit
+from kaadar_train.calibration import check_accept, set_limits
 from kaadar_train.classes import ClassFitter, encode, with_thresholds
 from kaadar_train.examples import Examples, Takes, collect_for
 from kaadar_train.model import LearntClass, Model
@@ -42,7 +42,7 @@ def enroll_classes(
     enrolled = [*model.provenance.get("enrolled", []), *by_class]
     return replace(
         model,
-        classes=with_thresholds(list(classes.values()), model.encoder, views, model.accept),
+        classes=with_thresholds(list(classes.values()), model.encoder, model.accept),
         provenance={**model.provenance, "enrolled": sorted(classes.keys() & enrolled)},
     )
 
@@ -78,19 +78,18 @@ def recalibrate(model: Model, takes: Takes, accept: float | None) -> Model:
     for each in model.classes:
         if each.name in by_class:
             positions = evenly(by_class[each.name], holdout.MOST_HELD)
-            features, flatness = encode(model.encoder, examples, positions, as_streamed=True)
+            features, signs = encode(model.encoder, examples, positions, as_streamed=True)
             each = replace(
                 each,
                 held_out_errors=each.autoassociator.reconstruction_error(features),
-                flatness_limit=flatness_limit(flatness, model.encoder.preprocessing),
+                limits=set_limits(signs, model.encoder),
             )
         if each.name in by_class or accept != model.accept:
             each = replace(each, threshold=math.nan)
         classes.append(each)
-    views = Views(examples, model.encoder.preprocessing, model.recipe, seed=0)
     return replace(
         model,
-        classes=with_thresholds(classes, model.encoder, views, accept),
+        classes=with_thresholds(classes, model.encoder, accept),
         accept=accept,
         provenance={**model.provenance, "calibrated": sorted(by_class.keys() & model.names)},
     )

@@ -44,6 +44,10 @@ class FeatureNetwork(nn.Module):
         sizes = (planes * rows * columns, *architecture.layers)
         self.outputs = sizes[-1]
         self.linears = nn.ModuleList(map(nn.Linear, sizes[:-1], sizes[1:]))
+        if architecture.activation == "tanh":
+            # A random start would keep a projection of the speckle, which new views do not share.
+            for weights in (self.linears[0].weight, *(layer.bias for layer in self.linears)):
+                weights.data *= 0.1
         # The last norm has no scale or shift, which keeps the outputs spread over their range.
         self.norms = nn.ModuleList(
             nn.BatchNorm1d(size, affine=depth < len(self.linears)) if normalised else nn.Identity()

@@ -25,12 +25,21 @@ class Encoder:
     preprocessing: Preprocessing
     network: FeatureNetwork
     widest_range: tuple[float, float]  # of the first dense layer's inputs, for quantising
+    junk: Tensor  # features of noise and clutter; none for the papers' recipes
+
+    @property
+    def junk_direction(self) -> Tensor:
+        return torch.nn.functional.normalize(self.junk.sum(dim=0), dim=0)
 
     def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Features and flatness of (N, time, channels, height, width) inputs."""
+        """The features of (N, time, channels, height, width) inputs, and their (N, 2) signs.
+
+        The signs are those of a frame that shows no object: flatness, and likeness to junk.
+        """
         parts = map(self.preprocessing, inputs.split(batch_size(inputs)))
         features, flatness = zip(*((self.network(maps), flat) for maps, flat in parts), strict=True)
-        return torch.cat(features), torch.cat(flatness)
+        joined = torch.cat(features)
+        return joined, torch.stack([torch.cat(flatness), joined @ self.junk_direction], dim=1)
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class LearntClass:
     autoassociator: Autoassociator
     held_out_errors: Tensor  # of frames that nothing was fitted on
     threshold: float  # a larger reconstruction error is unknown
-    flatness_limit: float  # and so is a flatter frame
+    limits: tuple[float, float]  # and so is a frame with either sign past its limit
     samples: Tensor  # a few real inputs, on which each export is checked
 
 
@@ -76,15 +85,15 @@ class Model:
         ready = torch.tensor(prepare(frames, self.intake)[0])
         return self.judge(*self.encoder(ready.view(-1, self.intake.window, *self.intake.shape)))
 
-    def judge(self, features: Tensor, flatness: Tensor) -> Outputs:
+    def judge(self, features: Tensor, signs: Tensor) -> Outputs:
         errors = torch.stack(
             [each.autoassociator.reconstruction_error(features) for each in self.classes], dim=1
         )
         least, nearest = errors.min(dim=1)
         thresholds = torch.tensor([each.threshold for each in self.classes])
-        limits = torch.tensor([each.flatness_limit for each in self.classes])
-        too_flat = torch.threshold(flatness / limits[nearest], 1, 0)
-        novelty = torch.maximum(least / thresholds[nearest], too_flat)
+        limits = torch.tensor([each.limits for each in self.classes])
+        excess = torch.threshold(signs / limits[nearest], 1, 0).amax(dim=1)
+        novelty = torch.maximum(least / thresholds[nearest], excess)
         return Outputs(nearest, novelty, errors, features)
 
 

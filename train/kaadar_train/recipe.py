@@ -34,12 +34,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rotation: Amount = 3.0  # degrees
     stretch_rows: Amount = 0.12
     stretch_columns: Amount = 0.0
-    bend_rows: Amount = 0.0
+    bend_rows: Amount = 0.25  # moves what lies before and behind the object, such as its shadow
     shift_time: Amount = 0.5
     stretch_time: Amount = 0.1
-    gamma: Amount = 0.35
+    gamma: Amount = 0.25
     gain: Amount = 0.1
-    noise: Amount = 0.7
+    noise: Amount = 0.6
     mirror: bool = True  # only for classes whose mirror images look like their own frames
     views: Annotated[int, msgspec.Meta(ge=0, le=100)] = 3  # a frame, for the autoassociators
 
@@ -53,24 +53,20 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ridge: Amount = 4.0
 
 
+_PLAIN = {"bend_rows": 0, "mirror": False}
 KINDS: dict[Kind, dict[str, Any]] = {
     "chip": {},
     # Position along Doppler is the signal, so nothing moves along it.
-    "range-doppler": {
-        "shift_rows": 0.1, "shift_columns": 0, "rotation": 0, "stretch_rows": 0,
-        "mirror": False, "gamma": 0.25, "noise": 0.5, "rate": 6e-3,
-    },
-    "image": {
-        "rotation": 6, "stretch_rows": 0.1, "stretch_columns": 0.1, "noise": 0.3, "mirror": False,
-    },
-}  # fmt: skip
+    "range-doppler": {**_PLAIN, "shift_columns": 0, "rotation": 0, "stretch_rows": 0},
+    "image": {**_PLAIN, "rotation": 6, "stretch_columns": 0.12, "noise": 0.3},
+}
 
-_ZHANG = {"features": "none", "prototypes": "all", "views": 0, "components": 40}
+_ZHANG = {"features": "none", "prototypes": "all", "views": 0}
 NAMED: dict[str, dict[str, Any]] = {
     "default": {},
     "fisher": {"features": "grid", "layers": (4, 2), "steps": 300, "rate": 0.3, "views": 0},
-    "kaa1": {**_ZHANG, "kaa": 1, "ridge": 0.01},
-    "kaa2": {**_ZHANG, "kaa": 2, "ridge": 1.0},
+    "kaa1": {**_ZHANG, "kaa": 1, "width": 1.0, "components": 100, "ridge": 0.1},
+    "kaa2": {**_ZHANG, "kaa": 2, "width": 2.0, "components": 40, "ridge": 1.0},
 }
 
 

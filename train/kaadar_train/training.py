@@ -108,7 +108,7 @@ def train_model(takes: Takes, validation: Takes | None, options: Options) -> Mod
         "held_out": sum(map(len, held.values())),
         "held_out_accuracy": float(np.mean(nearest == truth)),
     }
-    calibrated = with_thresholds(classes, encoder, views, options.accept)
+    calibrated = with_thresholds(classes, encoder, options.accept)
     return Model(kind, recipe, encoder, kernel, calibrated, options.accept, provenance)
 
 
@@ -190,4 +190,5 @@ def _train_encoder(
         [preprocessing(examples.inputs(sample))[0], views.draw(torch.from_numpy(sample))]
     )
     widest = network.widest(maps)
-    return Encoder(preprocessing, network, (min(float(widest.min()), 0), float(widest.max())))
+    junk = network(views.junk(SAMPLE))[: SAMPLE if recipe.features == "information" else 0]
+    return Encoder(preprocessing, network, (min(float(widest.min()), 0), float(widest.max())), junk)

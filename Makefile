@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-lowest
+
+demo: .venv/train.installed
+	$(BIN)/kaadar demo
+
+test: .venv/test.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# The tests again, on the oldest Python and the lowest versions that pyproject.toml allows.
+test-lowest: .venv/test.installed
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python 3.10 build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable ".[test]"
+	build/lowest/bin/pytest
+
+# One environment, with the named extra added at the tested versions.
+.venv/%.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable ".[$*]"
+	touch $@

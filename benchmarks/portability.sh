@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Whether other processors and an old onnxruntime decide as this machine does, and whether the
+# offline bundle installs. For Debian on x86-64, with qemu-user.
+#     benchmarks/portability.sh model.onnx FOLDER_OF_CHIPS
+set -euo pipefail
+model=$1 chips=$2
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$root/build/portability
+python=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+rm -rf "$work" && mkdir -p "$work"/apt/{lists,archives}/partial && touch "$work/apt/status"
+
+decide() { "$@" predict "$model" "$chips" --json; }
+compare() {
+    name=$1 && shift
+    decide "$@" | python3 -c '
+import json, sys
+pairs = list(zip(map(json.loads, open(sys.argv[2])), map(json.loads, sys.stdin), strict=True))
+same = sum((a["label"], a["nearest"]) == (b["label"], b["nearest"]) for a, b in pairs)
+worst = max(abs(a["novelty"] / b["novelty"] - 1) for a, b in pairs)
+print(f"{sys.argv[1]}: {same} of {len(pairs)} decisions the same, novelty within {worst:.2%}")
+' "$name" "$work/native.jsonl"
+}
+
+"$root/deploy/bundle.sh" "$work/x86-bundle" "$python" x86_64 >/dev/null
+sh "$work/x86-bundle/install.sh" "$work/x86"
+echo "the plain install, with pip and the metrics extra: $(du -sm "$work/x86" | cut -f1) MiB"
+decide "$work/x86/bin/kaadar" >"$work/native.jsonl"
+for cpu in Haswell Nehalem; do
+    compare "x86 $cpu, no VNNI" qemu-x86_64 -cpu "$cpu,check=off" "$work/x86/bin/python" -m kaadar
+done
+
+"$work/x86/bin/pip" install --quiet onnxruntime==1.16.3 "numpy<2"
+compare "onnxruntime 1.16.3" "$work/x86/bin/kaadar"
+
+# Debian's arm64 Python, unpacked beside the system and not into it.
+apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User=root
+    -o Dir::State="$work/apt" -o Dir::State::status="$work/apt/status" -o Dir::Cache="$work/apt")
+"${apt[@]}" update
+"${apt[@]}" install --download-only --no-install-recommends python3 libstdc++6
+for package in "$work"/apt/archives/*.deb; do dpkg --extract "$package" "$work/arm"; done
+arm=(qemu-aarch64 -cpu cortex-a72 -L "$work/arm" "$work/arm/usr/bin/python3")
+"$root/deploy/bundle.sh" "$work/arm-bundle" "$("${arm[@]}" -V | grep -o '3\.[0-9]*')" >/dev/null
+for wheel in "$work"/arm-bundle/*.whl; do python3 -m zipfile --extract "$wheel" "$work/arm-site"; done
+compare "aarch64 Cortex-A72" env PYTHONPATH="$work/arm-site" "${arm[@]}" -m kaadar

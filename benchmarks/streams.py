@@ -1,0 +1,109 @@
+"""Windows and events through a real server: gestures, and a stream of changing vehicles.
+
+python benchmarks/streams.py DATA mstar.onnx
+"""
+
+import csv
+import json
+import sys
+import time
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import psutil
+from common import WORK, azimuths, hardware, markdown, measured, read_chips
+
+from kaadar import Client, Subscriber
+from kaadar.server.process import ServerProcess
+
+SEEDS = (0, 1, 2)
+
+
+def events_of(server, recordings, loss=0.0):
+    """Send each recording frame by frame as a stream of its own, and collect the events."""
+    random, events = np.random.default_rng(0), defaultdict(list)
+    with Subscriber(server.decisions, events=True) as subscriber:
+        for name, frames in recordings.items():
+            with Client(server.frames, name) as client:
+                for seq, frame in enumerate(frames):
+                    if random.random() >= loss:
+                        client.send(frame, seq=seq)
+        while event := subscriber.receive(timeout=0.5):
+            events[event.stream].append(event)
+        assert subscriber.missed == 0
+    return events
+
+
+def gestures(folder, seed):
+    checkpoint, model = WORK / "gestures.kaa", WORK / "gestures.onnx"
+    options = ["--kind", "range-doppler", "--window", 24, "--seed", seed]
+    yield "training, s", measured("train", folder / "train", "-o", checkpoint, *options)[1]
+    measured("export", checkpoint, "-o", model)
+    clips = json.loads(measured("eval", model, folder / "test", "--json")[0])
+    yield "test clips right, %", 100 * clips["accuracy"]
+    yield "test clips accepted, %", 100 * clips["accepted"]
+    uncut = json.loads(measured("eval", model, folder / "streams.csv", "--json")[0])
+    yield "median delay from a gesture's start, frames", uncut["events"]["delay"]
+
+    rows = dict(enumerate(csv.DictReader((folder / "streams.csv").read_text().splitlines())))
+    recordings = {str(n): np.load(folder / row["path"])["frames"] for n, row in rows.items()}
+    moves = {row["label"] for row in rows.values() if row["start"]}
+    for loss, when in ((0, ""), (0.05, ", one frame in 20 lost")):
+        with ServerProcess(model) as server:
+            events = events_of(server, recordings, loss)
+        heard = {n: {event.label for event in events[str(n)]} & moves for n in rows}
+        exact = [heard[n] == {row["label"]} for n, row in rows.items() if row["start"]]
+        alarms = [bool(heard[n]) for n, row in rows.items() if not row["start"]]
+        yield f"recordings with their gesture and no other{when}, %", 100 * np.mean(exact)
+        yield f"background recordings with a gesture{when}, %", 100 * np.mean(alarms)
+
+
+def hundred_streams(model, frames, seconds=10):
+    """The share of one core that 100 streams at 30 frames/s take."""
+    with ServerProcess(model) as server, ExitStack() as stack:
+        process = psutil.Process(server.process.pid)
+        process.cpu_affinity([0])
+        clients = [stack.enter_context(Client(server.frames)) for _ in range(100)]
+        process.cpu_percent()
+        began = time.perf_counter()
+        for tick in range(30 * seconds):
+            time.sleep(max(began + tick / 30 - time.perf_counter(), 0))
+            for client in clients:
+                client.send(frames[tick % len(frames)])
+        decided = sum(client.sync()["decided"] for client in clients)
+        yield "100 streams at 30 Hz: frames/s decided", decided / (time.perf_counter() - began)
+        yield "100 streams at 30 Hz: % of one core", process.cpu_percent()
+
+
+def changing_vehicles(mstar, model):
+    """Test chips in runs of 50, each run one vehicle in order of azimuth."""
+    chips, labels, paths = read_chips(mstar / "test", 64)
+    order = np.argsort(azimuths(mstar, paths))
+    own = {name: order[labels[order] == name] for name in np.unique(labels)}
+    runs = [own[name][i : i + 50] for i in range(0, 300, 50) for name in own if len(own[name]) >= i + 50]
+    with ServerProcess(model) as server:
+        events = events_of(server, {"road": chips[np.concatenate(runs)]})["road"]
+    right = [event for event in events if event.label == labels[runs[event.seq // 50][0]]]
+    first = {event.seq // 50: event.seq % 50 + 1 for event in reversed(right)}
+    yield "changes of vehicle", len(runs)
+    yield "announced within 5 frames", sum(frames <= 5 for frames in first.values())
+    yield "slowest announcement, frames", max(first.values())
+    yield "wrong events, `unknown` included", len(events) - len(right)
+
+
+def main():
+    data, figures = Path(sys.argv[1]), defaultdict(list)
+    WORK.mkdir(exist_ok=True)
+    frames = np.load(next((data / "gestures" / "streams").rglob("*.npz")))["frames"]
+    sources = [gestures(data / "gestures", seed) for seed in SEEDS]
+    sources += [hundred_streams(WORK / "gestures.onnx", frames), changing_vehicles(data / "mstar", sys.argv[2])]
+    for source in sources:
+        for name, value in source:
+            figures[name].append(f"{round(value, 1):g}")
+    print(f"{hardware()}\n\n{markdown(['', 'measured'], [(k, ', '.join(v)) for k, v in figures.items()])}")
+
+
+if __name__ == "__main__":
+    main()

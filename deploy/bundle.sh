@@ -1,0 +1,16 @@
+#!/bin/sh
+# On a workstation: gather all that a device with no network needs into one folder.
+#     deploy/bundle.sh FOLDER [PYTHON_VERSION [ARCHITECTURE]]
+set -eu
+folder=${1:?usage: bundle.sh FOLDER [PYTHON_VERSION [ARCHITECTURE]]}
+python=${2:-3.11}
+architecture=${3:-aarch64}
+deploy=$(dirname "$0")
+
+python3 -m pip wheel --quiet --no-deps --wheel-dir "$folder" "$deploy/.."
+python3 -m pip download --quiet --dest "$folder" --only-binary :all: --python-version "$python" \
+    --platform "manylinux_2_28_$architecture" --platform "manylinux_2_27_$architecture" \
+    --platform "manylinux_2_26_$architecture" --platform "manylinux2014_$architecture" \
+    "$(ls "$folder"/kaadar-*.whl)[metrics]"
+cp "$deploy/install.sh" "$deploy/systemd/kaadar.service" "$folder"
+echo "Copy $folder to the device, and there run: sudo sh install.sh"
