@@ -40,7 +40,9 @@ def correlation(paths):
 
 def closeness(paths):
     """The step to the next aspect, over the distance between any two views."""
-    return np.mean([path.diff(dim=0).norm(dim=1).mean() / torch.pdist(path).mean() for path in paths])
+    return np.mean(
+        [path.diff(dim=0).norm(dim=1).mean() / torch.pdist(path).mean() for path in paths]
+    )
 
 
 def draw(row, network, iteration, names, features, maps):
@@ -68,9 +70,17 @@ def vehicles(data):
             "test": [half_turn(data / "mstar", "test", name) for name in names],
         }
         torch.manual_seed(0)
-        network, maps = FeatureNetwork(plan_architecture((1, 64, 64), recipe)), torch.cat(views["training"])
-        iterations, figure = descend(network, maps, recipe), Figure((12, 3 * len(stops)), layout="constrained")
-        for row, stop, count in zip(figure.subplots(len(stops), 4), stops, np.diff([0, *stops]), strict=True):
+        network, maps = (
+            FeatureNetwork(plan_architecture((1, 64, 64), recipe)),
+            torch.cat(views["training"]),
+        )
+        iterations, figure = (
+            descend(network, maps, recipe),
+            Figure((12, 3 * len(stops)), layout="constrained"),
+        )
+        for row, stop, count in zip(
+            figure.subplots(len(stops), 4), stops, np.diff([0, *stops]), strict=True
+        ):
             error = list(islice(iterations, count))[-1]
             with torch.no_grad():
                 features = {split: [network(own) for own in each] for split, each in views.items()}

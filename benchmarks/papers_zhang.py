@@ -66,7 +66,9 @@ def usps(data):
         **{f"by KAA-{n} for 0 to 5": kaa.reconstruct(originals)[:, :6] for n, kaa in kaas.items()},
     }
     figure = Figure((9, 4.4), layout="constrained")
-    for axes, (title, tiles) in zip(figure.subplots(1, 3, width_ratios=[1, 6, 6]), panels.items(), strict=True):
+    for axes, (title, tiles) in zip(
+        figure.subplots(1, 3, width_ratios=[1, 6, 6]), panels.items(), strict=True
+    ):
         sheet = tiles.reshape(6, -1, 16, 16).transpose(0, 2, 1, 3).reshape(96, -1)
         axes.imshow(sheet, cmap="gray_r", vmin=-1, vmax=1)
         axes.set(title=title, xticks=[], yticks=[])
@@ -98,7 +100,9 @@ def spiral(data):
         surface = np.sqrt(error(plane)).reshape(160, 160)
         axes.imshow(surface, cmap="gray", origin="lower", vmin=0, vmax=np.quantile(surface, 0.7))
         axes.set_title(name)
-    return markdown(["model", "AUROC, on the arm against between its turns"], rows), {"spiral": figure}
+    return markdown(["model", "AUROC, on the arm against between its turns"], rows), {
+        "spiral": figure
+    }
 
 
 def umist(data, splits=10):

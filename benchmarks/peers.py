@@ -17,7 +17,6 @@ def load():
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False
     session = onnxruntime.InferenceSession(MODEL, options, providers=["CPUExecutionProvider"])
 
     def decide(data):

@@ -82,7 +82,9 @@ def changing_vehicles(mstar, model):
     chips, labels, paths = read_chips(mstar / "test", 64)
     order = np.argsort(azimuths(mstar, paths))
     own = {name: order[labels[order] == name] for name in np.unique(labels)}
-    runs = [own[name][i : i + 50] for i in range(0, 300, 50) for name in own if len(own[name]) >= i + 50]
+    runs = [
+        own[name][i : i + 50] for i in range(0, 300, 50) for name in own if len(own[name]) >= i + 50
+    ]
     with ServerProcess(model) as server:
         events = events_of(server, {"road": chips[np.concatenate(runs)]})["road"]
     right = [event for event in events if event.label == labels[runs[event.seq // 50][0]]]
@@ -98,11 +100,16 @@ def main():
     WORK.mkdir(exist_ok=True)
     frames = np.load(next((data / "gestures" / "streams").rglob("*.npz")))["frames"]
     sources = [gestures(data / "gestures", seed) for seed in SEEDS]
-    sources += [hundred_streams(WORK / "gestures.onnx", frames), changing_vehicles(data / "mstar", sys.argv[2])]
+    sources += [
+        hundred_streams(WORK / "gestures.onnx", frames),
+        changing_vehicles(data / "mstar", sys.argv[2]),
+    ]
     for source in sources:
         for name, value in source:
             figures[name].append(f"{round(value, 1):g}")
-    print(f"{hardware()}\n\n{markdown(['', 'measured'], [(k, ', '.join(v)) for k, v in figures.items()])}")
+    print(
+        f"{hardware()}\n\n{markdown(['', 'measured'], [(k, ', '.join(v)) for k, v in figures.items()])}"
+    )
 
 
 if __name__ == "__main__":

@@ -26,7 +26,10 @@ SERVED = ["Python, µs a frame", "wire, µs alone", "wire, frames/s"]
 
 def served(model, frames, *options, endpoints=None, **keys):
     local = microseconds(Classifier(model).classify, frames, len(frames))
-    with ServerProcess(model, *options, **endpoints or {}) as server, Client(server.frames, **keys) as client:
+    with (
+        ServerProcess(model, *options, **endpoints or {}) as server,
+        Client(server.frames, **keys) as client,
+    ):
         rate = np.median([stream_rate(client, frames) for _ in range(3)])
         alone = latencies(lambda: client.classify(frames[0]))[0]
     return f"{local:.1f}", f"{alone:,.0f}", f"{rate:,.0f}"
@@ -34,7 +37,9 @@ def served(model, frames, *options, endpoints=None, **keys):
 
 def frames(folder):
     chips, random = read_chips(MSTAR / "test", 64)[0], np.random.default_rng(0)
-    rows = [(f"64×64 {t}", *served(MODEL, chips.astype(t))) for t in ("uint8", "float32", "complex64")]
+    rows = [
+        (f"64×64 {t}", *served(MODEL, chips.astype(t))) for t in ("uint8", "float32", "complex64")
+    ]
     rows.append(("far from every prototype", *served(MODEL, random.permuted(chips, axis=2))))
     for name, classes, shape, window in (
         ("16×16", 10, (16, 16), 1),
@@ -48,20 +53,29 @@ def frames(folder):
         labels = np.arange(len(data)) // 5
         model = train(data if window > 1 else data[:, 0], labels, window=window, recipe="steps=20")
         export(model, folder / "m.onnx")
-        rows.append((name, *served(folder / "m.onnx", random.integers(0, 256, (1024, *shape), np.uint8))))
+        rows.append(
+            (name, *served(folder / "m.onnx", random.integers(0, 256, (1024, *shape), np.uint8)))
+        )
     return markdown(["frames", *SERVED], rows)
 
 
 def options(folder):
     chips = read_chips(MSTAR / "test", 64)[0]
-    (server_key, server_secret), (_, secret) = generate(folder / "server"), generate(folder / "allowed/c")
+    (server_key, server_secret), (_, secret) = (
+        generate(folder / "server"),
+        generate(folder / "allowed/c"),
+    )
     curve = ["--key", server_secret, "--allow", secret.parent]
     cases = {
         "tcp": served(MODEL, chips),
         "ipc": served(MODEL, chips, endpoints={"frames": f"ipc://{folder}/frames"}),
         "CURVE": served(MODEL, chips, *curve, key=secret, server_key=server_key),
-        "recording unknown frames": served(MODEL, chips, "--record", folder / "u", "--record-only", "unknown"),
-        "recording all frames": served(MODEL, chips, "--record", folder / "a", "--record-limit", "4000"),
+        "recording unknown frames": served(
+            MODEL, chips, "--record", folder / "u", "--record-only", "unknown"
+        ),
+        "recording all frames": served(
+            MODEL, chips, "--record", folder / "a", "--record-limit", "4000"
+        ),
     }
     return markdown(["serving", *SERVED[1:]], [(name, *row[1:]) for name, row in cases.items()])
 
@@ -84,7 +98,10 @@ def files(folder):
     chips = read_chips(MSTAR / "test", 64)[0]
     (folder / "array/T72").mkdir(parents=True)
     np.save(folder / "array/T72/all.npy", np.resize(chips, (2**17, 64, 64)).astype(np.float32))
-    inputs = {"50,000 JPEG files": copies("test", folder / "many", 50_000), "one 2 GiB array": folder / "array"}
+    inputs = {
+        "50,000 JPEG files": copies("test", folder / "many", 50_000),
+        "one 2 GiB array": folder / "array",
+    }
     rows = []
     with ServerProcess(MODEL) as server:
         for name, data in inputs.items():
@@ -96,9 +113,14 @@ def files(folder):
 
 def training(folder):
     rows, made = [], ["-o", folder / "m.kaa"]
-    for name, data in (("MSTAR", MSTAR / "train"), ("ten times MSTAR", copies("train", folder / "ten", 27_470))):
+    for name, data in (
+        ("MSTAR", MSTAR / "train"),
+        ("ten times MSTAR", copies("train", folder / "ten", 27_470)),
+    ):
         rows.append(timed(f"`train`, {name}", "train", data, "--size", 64, *made))
-        rows.append(timed(f"`enroll`, one class of {name}", "enroll", CHECKPOINT, data / "T72", *made))
+        rows.append(
+            timed(f"`enroll`, one class of {name}", "enroll", CHECKPOINT, data / "T72", *made)
+        )
         rows.append(timed(f"`enroll`, all of {name}", "enroll", CHECKPOINT, data, *made))
     rows.append(timed("`export`", "export", CHECKPOINT, "-o", folder / "m.onnx"))
     rows.append(timed("`demo`", "demo"))

@@ -16,62 +16,75 @@ from kaadar.errors import ModelError
 from kaadar.frames import Array
 from kaadar_export.constants import floats, integers
 from kaadar_train.autoassociators import Autoassociator, Polynomial, quadratic_form
-from kaadar_train.kernels import LEAST_EXPONENT
+from kaadar_train.kernels import LEAST_EXPONENT, Kernel
 
 MAX_QUADRATIC_BYTES = 256 * 2**20
 
 
-def reconstruction_errors(features: Var, classes: Sequence[Autoassociator], form: Form) -> Var:
+def reconstruction_errors(
+    features: Var, classes: Sequence[Autoassociator], form: Form, unit_length: bool
+) -> Var:
     """The (classes, N) errors of (N, D) features."""
-    products = _kernel_products(features, classes)
+    kernel, prototypes = classes[0].kernel, _stack(each.prototypes.T for each in classes)
     polynomials = [each.polynomial for each in classes if each.polynomial]
     readouts = [each.readout for each in classes]
     if not polynomials:  # KAA-1 has one form only
-        reconstructions = op.matmul(products, floats(_stack(readouts)))
-    elif form == "factored":
-        reconstructions = op.matmul(_factored(products, polynomials), floats(_stack(readouts)))
+        rebuilt = op.matmul(_products(features, classes, prototypes), floats(_stack(readouts)))
+    elif form == "quadratic":
+        rebuilt = _quadratic(_products(features, classes, prototypes), polynomials, readouts)
     else:
-        reconstructions = _quadratic(products, polynomials, readouts)
-    return op.reduce_sum_square(op.sub(reconstructions, features), axes=[2], keepdims=0)
+        factors = [
+            _stack(p.projection for p in polynomials),
+            _stack(p.anchors for p in polynomials),
+        ]
+        if not prototypes.shape[2] > 4 * factors[0].shape[2] > 0:  # else two products cost less
+            factors = [factors[0] @ factors[1]]
+        vector = _stack(each.vector[None] for each in polynomials)
+        if unit_length and len(factors) == 1 and _is_tame(kernel):
+            roots = _roots_on_the_sphere(features, prototypes, kernel.width, factors[0], vector)
+        else:
+            roots = _products(features, classes, prototypes)
+            for factor in factors:
+                roots = op.matmul(roots, floats(factor))
+            roots = op.add(roots, floats(vector))
+        rebuilt = op.matmul(op.mul(roots, roots), floats(_stack(readouts)))  # φ = (k U + u)²
+    return op.reduce_sum_square(op.sub(rebuilt, features), axes=[2], keepdims=0)
 
 
-def _kernel_products(features: Var, classes: Sequence[Autoassociator]) -> Var:
+def _products(features: Var, classes: Sequence[Autoassociator], prototypes: Array) -> Var:
+    """k, as (classes, N, M), for (classes, D, M) prototypes."""
     kernel = classes[0].kernel
     if kernel.name != "gaussian":
-        prototypes = _stack(each.prototypes.T for each in classes)
         dots = op.matmul(features, floats(prototypes / kernel.width))
         if kernel.name == "sigmoid":
             return op.tanh(dots)
         return op.pow(op.add(dots, floats(1)), floats(kernel.degree))
-
-    # |x|² + |p|² - 2 x·p cancels in float32 when all lie far from the origin.
+    # |x|² + |p|² - 2 x·p would cancel in float32 if all lay far from the origin.
     centre = np.mean([each.prototypes.mean(dim=0).numpy() for each in classes], axis=0)
-    if centre @ centre > kernel.width:
-        features = op.sub(features, floats(centre))
-    else:
-        centre = np.zeros_like(centre)
-    prototypes = _stack(
-        each.prototypes.T - each.prototypes.new_tensor(centre)[:, None] for each in classes
-    )
-    # With |x|² and 1 beside x, one product gives the whole exponent.
-    norms = np.square(prototypes).sum(axis=1, keepdims=True)
-    weights = np.concatenate([2 * prototypes, -np.ones_like(norms), -norms], axis=1) / kernel.width
-    widened = op.concat([features, op.reduce_sum_square(features, axes=[1])], axis=1)
-    widened = op.pad(widened, integers(0, 0, 0, 1), floats(1))
-    return op.exp(op.clip(op.matmul(widened, floats(weights)), floats(LEAST_EXPONENT)))
+    features, prototypes = op.sub(features, floats(centre)), prototypes - centre[:, None]
+    own = op.mul(op.reduce_sum_square(features, axes=[1]), floats(1 / kernel.width))
+    theirs = floats(np.square(prototypes).sum(axis=1, keepdims=True) / kernel.width)
+    dots = op.matmul(features, floats(2 * prototypes / kernel.width))
+    return op.exp(op.clip(op.sub(op.sub(dots, theirs), own), floats(LEAST_EXPONENT)))
 
 
-def _factored(products: Var, polynomials: Sequence[Polynomial]) -> Var:
-    """φ = (k U + u)². Where prototypes far outnumber components, U stays in two factors."""
-    matrices = [
-        _stack(each.projection for each in polynomials),
-        _stack(each.anchors for each in polynomials),
-    ]
-    _, prototypes, components = matrices[0].shape
-    for matrix in matrices if prototypes > 4 * components > 0 else [matrices[0] @ matrices[1]]:
-        products = op.matmul(products, floats(matrix))
-    roots = op.add(products, floats(_stack(each.vector[None] for each in polynomials)))
-    return op.mul(roots, roots)
+def _is_tame(kernel: Kernel) -> bool:
+    """Whether no two points of the unit ball, at most 2 apart, reach the exponent's clamp."""
+    return kernel.name == "gaussian" and -4 / kernel.width >= LEAST_EXPONENT
+
+
+def _roots_on_the_sphere(
+    features: Var, prototypes: Array, width: float, matrix: Array, vector: Array
+) -> Var:
+    """k U + u in three nodes where the general way has ten; nodes are what a lone frame pays for.
+
+    As |x| = 1, k = exp(2 x·p / width) times a constant, which U takes on. One more prototype, at
+    the origin, has k = 1 and so carries u.
+    """
+    constants = np.exp(-(1 + np.square(prototypes).sum(axis=1)) / width)
+    weights = np.pad(2 * prototypes / width, [(0, 0), (0, 0), (0, 1)])
+    matrix = np.concatenate([constants[:, :, None] * matrix, vector], axis=1)
+    return op.matmul(op.exp(op.matmul(features, floats(weights))), floats(matrix))
 
 
 def _quadratic(products: Var, polynomials: Sequence[Polynomial], readouts: list[Tensor]) -> Var:

@@ -1,47 +1,34 @@
 """`kaadar_train.preprocessing`, as a graph."""
 
-import math
-
 import numpy as np
 import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
 from kaadar_export.constants import floats, integers
-from kaadar_train.preprocessing import LEAST_LEVEL, LEAST_MEAN, NO_MAGNITUDES, TINY, Preprocessing
+from kaadar_train.preprocessing import LEAST_VARIATION, TINY, Preprocessing
 
 
-def preprocess(inputs: Var, plan: Preprocessing) -> tuple[Var, Var]:
-    """The (N, planes, rows, columns) maps, and the (N, 1) flatness."""
-    planes = inputs
+def preprocess(inputs: Var, plan: Preprocessing, flatness_limit: float) -> tuple[Var, list[Var]]:
+    """The (N, planes, rows, columns) maps, and the (N,) conditions that a fit input meets."""
     if plan.intake.window > 1:
-        planes = op.reshape(inputs, integers(0, -1, *plan.intake.shape[1:]))
-    compressed = op.relu(planes) if plan.square_roots else planes
+        inputs = op.reshape(inputs, integers(0, -1, *plan.intake.shape[1:]))
+    compressed = op.relu(inputs) if plan.square_roots else inputs
     for _ in range(plan.square_roots):
         compressed = op.sqrt(compressed)
     pooled = _pool(compressed, plan)
 
-    time, channels, rows, columns = plan.pooled_shape
-    level = op.reduce_mean(pooled, axes=[1, 2, 3])
-    if plan.intake.window > 1:
-        by_time = op.reshape(pooled, integers(0, time, channels * rows * columns))
-        moving = op.sub(by_time, op.reduce_mean(by_time, axes=[1]))
-        varying = op.reshape(moving, integers(0, *plan.map_shape))
-    else:
-        varying = op.sub(pooled, level if channels == 1 else op.reduce_mean(pooled, axes=[2, 3]))
-    if plan.gains:
-        varying = op.mul(varying, floats(np.tile(plan.gains, time).reshape(-1, 1, 1)))
-
-    flat = op.flatten(varying)
-    root_size = math.sqrt(math.prod(plan.map_shape))
-    spread = op.add(op.mul(op.reduce_l2(flat, axes=[1]), floats(1 / root_size)), floats(TINY))
-    spread = op.reshape(spread, integers(0, 1, 1, 1))
-    height = op.add(level if plan.square_roots else op.abs(level), floats(LEAST_LEVEL))
-    flatness = op.div(height, spread)
+    conditions, varying = [], pooled
     if plan.square_roots:
-        mean = op.reduce_mean(planes, axes=[1, 2, 3])
-        least_mean = op.mul(op.pow(level, floats(2**plan.square_roots)), floats(LEAST_MEAN))
-        flatness = op.where(op.less(mean, least_mean), floats(NO_MAGNITUDES), flatness)
-    return pooled if plan.raw else op.div(varying, spread), op.flatten(flatness)
+        level = _mean(pooled if plan.pools_all else compressed)
+        for _ in range(plan.square_roots):
+            level = op.mul(level, level)
+        conditions.append(op.less(level, op.mul(_mean(inputs), floats(flatness_limit))))
+    if plan.map_shape[0] > 1 or not plan.square_roots:  # else normalising removes the mean
+        varying = _remove_baseline(pooled, plan)
+    if plan.needs_variation:
+        least = op.mul(_norm(pooled), floats(LEAST_VARIATION))
+        conditions.append(op.less(least, _norm(varying)))
+    return pooled if plan.raw else _normalise(varying, plan), conditions
 
 
 def _pool(inputs: Var, plan: Preprocessing) -> Var:
@@ -52,3 +39,28 @@ def _pool(inputs: Var, plan: Preprocessing) -> Var:
         inputs = op.average_pool(by_time, kernel_shape=[time, 1], strides=[time, 1])
         inputs = op.reshape(inputs, integers(0, plan.map_shape[0], height, width))
     return inputs if cell == [1, 1] else op.average_pool(inputs, kernel_shape=cell, strides=cell)
+
+
+def _remove_baseline(pooled: Var, plan: Preprocessing) -> Var:
+    if plan.intake.window == 1:
+        return op.sub(pooled, op.reduce_mean(pooled, axes=[2, 3]))
+    by_time = op.reshape(pooled, integers(0, plan.pooled_shape[0], -1))
+    moving = op.sub(by_time, op.reduce_mean(by_time, axes=[1]))
+    return op.reshape(moving, integers(0, *plan.map_shape))
+
+
+def _normalise(maps: Var, plan: Preprocessing) -> Var:
+    if plan.gains:
+        maps = op.mul(maps, floats(np.tile(plan.gains, plan.pooled_shape[0]).reshape(-1, 1, 1)))
+    several = plan.map_shape[0] > 1  # planes, which are normalised as one
+    maps = op.reshape(maps, integers(0, 1, -1)) if several else maps
+    maps = op.instance_normalization(maps, floats([1]), floats([0]), epsilon=TINY)
+    return op.reshape(maps, integers(0, *plan.map_shape)) if several else maps
+
+
+def _mean(values: Var) -> Var:
+    return op.reduce_mean(values, axes=[1, 2, 3], keepdims=0)
+
+
+def _norm(values: Var) -> Var:
+    return op.reduce_l2(values, axes=[1, 2, 3], keepdims=0)

@@ -10,6 +10,8 @@ CARD_KEY = "kaadar.card"
 PROBES_KEY = "kaadar.probes"
 CARD_VERSION = 1
 
+NO_OBJECT = 100.0  # the novelty of a frame that is blank, noise, or in the wrong scale
+
 Kind = Literal["chip", "range-doppler", "image"]
 Scale = Literal["magnitude", "power", "db", "linear"]
 Form = Literal["factored", "quadratic"]

@@ -23,7 +23,6 @@ PROBE_TOLERANCE = 0.02
 def open_session(graph: bytes) -> Session:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # pools spin while idle
-    options.enable_mem_pattern = False  # it would keep a plan for every batch size
     options.log_severity_level = 4  # failures come back as exceptions
     return Session(graph, options, providers=["CPUExecutionProvider"])
 

@@ -69,25 +69,30 @@ def quadratic_form(polynomial: Polynomial, readout: Tensor) -> tuple[Tensor, Ten
 
 
 def fit_autoassociator(
-    samples: Tensor, kernel: Kernel, recipe: Recipe, seed: int
+    samples: Tensor, kernel: Kernel, recipe: Recipe, seed: int, rejected: Tensor | None = None
 ) -> Autoassociator:
-    """Fit to one class's (N, D) samples by least squares, with a ridge in the kernel's norm."""
-    samples = samples.double()
+    """Fit to one class's (N, D) samples by least squares, with a ridge in the kernel's norm.
+
+    `rejected` samples are fitted to come back as zeros, and so with a large error.
+    """
+    samples = targets = samples.double()
     prototypes = _choose_prototypes(samples, recipe, seed)
+    if rejected is not None:
+        samples, targets = torch.cat([samples, rejected]), torch.cat([targets, 0 * rejected])
     products, gram = kernel(samples, prototypes), kernel(prototypes, prototypes)
     if recipe.kaa == 1:
         # Truncating to the strongest eigenvectors smooths better than a ridge alone.
         values, vectors = torch.linalg.eigh(gram)
         kept = values.abs().argsort(descending=True)[: recipe.components]
         basis, penalty = vectors[:, kept], values[kept].abs().diag()  # a sigmoid's may be negative
-        readout = basis @ _solve(products @ basis, samples, recipe.ridge * penalty)
+        readout = basis @ _solve(products @ basis, targets, recipe.ridge * penalty)
         return Autoassociator(kernel, prototypes, readout, None)
     projection, offset = kernel_pca(gram, recipe.components)
     alphas = gram @ projection + offset
     least = LEAST_SCALE * float(gram.abs().mean()) + 1e-300
     scale = alphas.square().sum(dim=1).mean().clamp(min=least)
     polynomial = Polynomial(projection, offset, alphas.T / scale)
-    readout = _solve(polynomial(products), samples, recipe.ridge * polynomial(gram))
+    readout = _solve(polynomial(products), targets, recipe.ridge * polynomial(gram))
     return Autoassociator(kernel, prototypes, readout, polynomial)
 
 

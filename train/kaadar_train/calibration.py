@@ -13,16 +13,13 @@ from torch import Tensor
 
 from kaadar.errors import SettingError
 from kaadar.frames import Array
-from kaadar_train.model import Encoder
 
 # Neighbouring frames are near copies, so a class's mean is far less sure than its count suggests.
 DOUBT, MOST_DOUBT = 8.0, 0.3
 BORROWED_FRAMES = 200  # how many frames' worth the other classes' spread counts for
 USUAL_SPREAD = 0.5  # of log errors, for when there is next to nothing to go by
 JUNK_ACCEPTED = 0.001
-FLATNESS_MARGIN = 1.5
-LIKENESS_MARGIN, LEAST_LIKENESS_LIMIT = 0.1, 0.8
-BLANK = 1e5  # only a constant frame is flatter
+LEAST_CONTRAST = 0.5  # against the least seen, in 1 - flatness
 
 
 def check_accept(accept: float) -> None:
@@ -79,12 +76,9 @@ def _tail(scores: Array, accept: float) -> float:
     return max(student, *scores) if accept > 0.5 and len(scores) else student
 
 
-def set_limits(signs: Tensor, encoder: Encoder) -> tuple[float, float]:
-    """How flat, and how like junk, a frame of the class that showed these (N, 2) signs may be."""
-    flatness, likeness = np.quantile(signs.numpy(), 0.99, axis=0).tolist()
-    flatness *= FLATNESS_MARGIN
-    # An offset, which in decibels is only a gain, changes the flatness. So does less motion.
-    if encoder.preprocessing.square_roots == 0 or encoder.preprocessing.intake.window > 1:
-        flatness = max(flatness, BLANK)
-    # For a class that looks like junk itself, such as an empty scene, this is out of reach.
-    return flatness, max(likeness + LIKENESS_MARGIN, LEAST_LIKENESS_LIMIT)
+def flatness_limit(flatness: Tensor) -> float:
+    """Frames far flatter than a class's own are blank, or are decibels taken for magnitudes."""
+    seen = float(np.quantile(flatness.numpy(), 0.99, method="lower"))
+    if seen < 1:
+        return 1 - (1 - seen) * LEAST_CONTRAST
+    return min(seen / LEAST_CONTRAST, 1e30)  # its own frames are blank, or hold negative values

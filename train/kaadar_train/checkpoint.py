@@ -24,7 +24,7 @@ class _Parts(msgspec.Struct):
     architecture: Architecture
     widest_range: tuple[float, float]
     kernel: Kernel
-    limits: list[tuple[float, float]]
+    flatness_limits: list[float]
 
 
 def make_card(model: Model) -> Card:
@@ -59,7 +59,7 @@ def save(model: Model, path: str | Path) -> None:
         encoder.network.architecture,
         encoder.widest_range,
         model.kernel,
-        [each.limits for each in model.classes],
+        [each.flatness_limit for each in model.classes],
     )
     description = Description(CHECKPOINT_VERSION, make_card(model), msgspec.to_builtins(parts))
     tensors = {
@@ -90,7 +90,7 @@ def load(path: str | Path) -> Model:
                     Autoassociator(parts.kernel, own["prototypes"], own["readout"], polynomial),
                     own["held_out_errors"],
                     card.thresholds[index],
-                    parts.limits[index],
+                    parts.flatness_limits[index],
                     own["samples"],
                 )
             )

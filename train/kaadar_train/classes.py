@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kaadar.frames import Array
 from kaadar_train.autoassociators import Autoassociator, fit_autoassociator
-from kaadar_train.calibration import set_limits, set_thresholds
+from kaadar_train.calibration import flatness_limit, set_thresholds
 from kaadar_train.examples import Examples
 from kaadar_train.kernels import Kernel
 from kaadar_train.model import Encoder, LearntClass, batch_size
@@ -19,6 +19,7 @@ from kaadar_train.views import Views, evenly
 FEWEST_ROWS = 600  # of frames and views that a class is fitted on
 MOST_FRAMES = 2500  # with a reduced set of prototypes, more add nothing
 SAMPLES, SAMPLE_VALUES = 8, 2**17  # kept of each class
+JUNK_ERROR, ROWS_A_JUNK_ROW = 0.2, 100
 # Thresholds stay well clear of what rounding adds to a perfect fit, against the features' energy.
 ROUNDING, INT8_ROUNDING = 1e-5, 4e-3
 
@@ -44,20 +45,29 @@ class ClassFitter:
         return torch.cat(features), origins.numpy()
 
     def fit(self, rows: Tensor, kernel: Kernel) -> Autoassociator:
-        return fit_autoassociator(rows, kernel, self._recipe, self._seed)
+        """Fit a class. One so faint that it would reconstruct noise is then taught not to."""
+        fitted, junk = (
+            fit_autoassociator(rows, kernel, self._recipe, self._seed),
+            self._encoder.junk,
+        )
+        mistaken = junk[fitted.reconstruction_error(junk) < JUNK_ERROR] if len(junk) else junk
+        if len(mistaken) == 0:
+            return fitted
+        mistaken = mistaken[: math.ceil(len(rows) / ROWS_A_JUNK_ROW)]
+        return fit_autoassociator(rows, kernel, self._recipe, self._seed, rejected=mistaken)
 
     def make_class(
         self, name: str, positions: Array, autoassociator: Autoassociator, held_out_errors: Tensor
     ) -> LearntClass:
         """A class that still lacks its threshold."""
-        signs = encode(self._encoder, self._examples, evenly(positions, MOST_FRAMES))[1]
+        flatness = encode(self._encoder, self._examples, evenly(positions, MOST_FRAMES))[1]
         kept = min(max(SAMPLE_VALUES // math.prod(self._examples.intake.input_shape), 2), SAMPLES)
         return LearntClass(
             name,
             autoassociator,
             held_out_errors,
             threshold=math.nan,
-            limits=set_limits(signs, self._encoder),
+            flatness_limit=flatness_limit(flatness),
             samples=self._examples.inputs(evenly(positions, kept)),
         )
 
@@ -65,7 +75,7 @@ class ClassFitter:
 def encode(
     encoder: Encoder, examples: Examples, positions: Array, as_streamed: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """Features and signs of examples; `as_streamed` also gives early and late windows."""
+    """Features and flatness of examples; `as_streamed` also gives early and late windows."""
     reach = examples.time_margin // 2 if as_streamed else 0
     step = batch_size(examples.surrounds)
     parts = [

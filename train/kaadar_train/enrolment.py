@@ -12,7 +12,7 @@ from kaadar.errors import DataError, SettingError
 from kaadar.frames import Array
 from kaadar.text import some
 from kaadar_train import holdout
-from kaadar_train.calibration import check_accept, set_limits
+from kaadar_train.calibration import check_accept, flatness_limit
 from kaadar_train.classes import ClassFitter, encode, with_thresholds
 from kaadar_train.examples import Examples, Takes, collect_for
 from kaadar_train.model import LearntClass, Model
@@ -78,11 +78,11 @@ def recalibrate(model: Model, takes: Takes, accept: float | None) -> Model:
     for each in model.classes:
         if each.name in by_class:
             positions = evenly(by_class[each.name], holdout.MOST_HELD)
-            features, signs = encode(model.encoder, examples, positions, as_streamed=True)
+            features, flatness = encode(model.encoder, examples, positions, as_streamed=True)
             each = replace(
                 each,
                 held_out_errors=each.autoassociator.reconstruction_error(features),
-                limits=set_limits(signs, model.encoder),
+                flatness_limit=flatness_limit(flatness),
             )
         if each.name in by_class or accept != model.accept:
             each = replace(each, threshold=math.nan)

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from kaadar.card import Intake, Kind
+from kaadar.card import NO_OBJECT, Intake, Kind
 from kaadar.frames import as_numbers, prepare
 from kaadar_train.autoassociators import Autoassociator
 from kaadar_train.features import FeatureNetwork
@@ -27,19 +27,11 @@ class Encoder:
     widest_range: tuple[float, float]  # of the first dense layer's inputs, for quantising
     junk: Tensor  # features of noise and clutter; none for the papers' recipes
 
-    @property
-    def junk_direction(self) -> Tensor:
-        return torch.nn.functional.normalize(self.junk.sum(dim=0), dim=0)
-
     def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The features of (N, time, channels, height, width) inputs, and their (N, 2) signs.
-
-        The signs are those of a frame that shows no object: flatness, and likeness to junk.
-        """
+        """Features and flatness of (N, time, channels, height, width) inputs."""
         parts = map(self.preprocessing, inputs.split(batch_size(inputs)))
         features, flatness = zip(*((self.network(maps), flat) for maps, flat in parts), strict=True)
-        joined = torch.cat(features)
-        return joined, torch.stack([torch.cat(flatness), joined @ self.junk_direction], dim=1)
+        return torch.cat(features), torch.cat(flatness)
 
 
 @dataclass(frozen=True)
@@ -48,7 +40,7 @@ class LearntClass:
     autoassociator: Autoassociator
     held_out_errors: Tensor  # of frames that nothing was fitted on
     threshold: float  # a larger reconstruction error is unknown
-    limits: tuple[float, float]  # and so is a frame with either sign past its limit
+    flatness_limit: float
     samples: Tensor  # a few real inputs, on which each export is checked
 
 
@@ -77,6 +69,11 @@ class Model:
     def names(self) -> list[str]:
         return [each.name for each in self.classes]
 
+    @property
+    def flatness_limit(self) -> float:
+        """A frame shows no object if it is flatter than any class allows."""
+        return max(each.flatness_limit for each in self.classes)
+
     def __call__(self, frames: ArrayLike) -> Outputs:
         """What the exported graph gives for (N, ...) frames, or windows of frames."""
         frames = as_numbers(frames)
@@ -85,15 +82,15 @@ class Model:
         ready = torch.tensor(prepare(frames, self.intake)[0])
         return self.judge(*self.encoder(ready.view(-1, self.intake.window, *self.intake.shape)))
 
-    def judge(self, features: Tensor, signs: Tensor) -> Outputs:
+    def judge(self, features: Tensor, flatness: Tensor) -> Outputs:
         errors = torch.stack(
             [each.autoassociator.reconstruction_error(features) for each in self.classes], dim=1
         )
         least, nearest = errors.min(dim=1)
         thresholds = torch.tensor([each.threshold for each in self.classes])
-        limits = torch.tensor([each.limits for each in self.classes])
-        excess = torch.threshold(signs / limits[nearest], 1, 0).amax(dim=1)
-        novelty = torch.maximum(least / thresholds[nearest], excess)
+        novelty = torch.where(
+            flatness < self.flatness_limit, least / thresholds[nearest], NO_OBJECT
+        )
         return Outputs(nearest, novelty, errors, features)
 
 

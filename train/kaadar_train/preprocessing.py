@@ -1,5 +1,6 @@
 """From frames to standardised maps. `kaadar_export.preprocessing` is the same, as a graph."""
 
+import functools
 import math
 
 import msgspec
@@ -13,10 +14,8 @@ MOST_CELLS = 2000  # of one pooled plane
 MOST_VALUES = 4096  # of all planes
 MOST_WINDOW_VALUES = 2048
 TIME_CELLS = 8
-TINY = 1e-20
-LEAST_LEVEL = 1e-13  # far above TINY, so that a frame of zeros counts as flat
-LEAST_MEAN = 0.9
-NO_MAGNITUDES = 1e7  # the flatness given to a frame that cannot be one of magnitudes
+TINY = 1e-30  # added to a variance; any more and gain would matter
+LEAST_VARIATION = 1e-5  # against the input's size: less is rounding
 SQUARE_ROOTS = {"magnitude": 1, "power": 2, "db": 0, "linear": 0}
 
 
@@ -44,41 +43,62 @@ class Preprocessing(msgspec.Struct, frozen=True):
         time, channels, rows, columns = self.pooled_shape
         return time * channels, rows, columns
 
+    @property
+    def pools_all(self) -> bool:
+        """Whether the cells tile the input with nothing left over."""
+        return math.prod(self.map_shape) * math.prod(self.pool) == math.prod(
+            self.intake.input_shape
+        )
+
+    @property
+    def needs_variation(self) -> bool:
+        """Whether flatness cannot show a constant input, or a window in which nothing moves."""
+        return self.square_roots == 0 or self.intake.window > 1
+
     def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The maps of (N, time, channels, height, width) inputs, and how flat each input is."""
-        pooled = self.compress(inputs, stride=self.pool)
-        level = pooled.flatten(1).mean(dim=1)
-        maps, spread = self.standardise(pooled)
-        flatness = (level.abs() + LEAST_LEVEL) / spread
+        """The maps of (N, time, channels, height, width) inputs, and how flat each input is.
+
+        Flatness is the square of the mean root over the mean. It nears 1 as contrast fades, as it
+        does in decibels, and passes 1 only if much of the input is negative.
+        """
+        compressed = self.compress(inputs)
+        pooled, flatness = self.smooth(compressed, self.pool), torch.zeros(len(inputs))
         if self.square_roots:
-            # A mean is at least the square of the mean root, unless much of the frame is negative.
-            least_mean = LEAST_MEAN * level ** (2**self.square_roots)
-            flatness[inputs.float().flatten(1).mean(dim=1) < least_mean] = NO_MAGNITUDES
-        return maps, flatness
-
-    def compress(self, inputs: Tensor, stride: tuple[int, int, int]) -> Tensor:
-        pooled = inputs.float()
-        for _ in range(self.square_roots):
-            pooled = pooled.relu().sqrt()
-        if self.pool != (1, 1, 1):
-            pooled = functional.avg_pool3d(pooled.transpose(1, 2), self.pool, stride).transpose(
-                1, 2
+            level, mean = (each.flatten(1).mean(dim=1) for each in (compressed, inputs.float()))
+            flatness = torch.where(mean > 0, level ** (2**self.square_roots) / mean, math.inf)
+        if self.needs_variation:
+            varying, whole = (
+                each.flatten(1).norm(dim=1) for each in (self._varying(pooled), pooled)
             )
-        return pooled
+            flatness[varying <= LEAST_VARIATION * whole] = math.inf
+        return self.standardise(pooled), flatness
 
-    def standardise(self, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """The maps, and the spread that each was divided by."""
-        varying = pooled - self.baseline(pooled)
+    def compress(self, inputs: Tensor) -> Tensor:
+        values = inputs.float()
+        for _ in range(self.square_roots):
+            values = values.relu().sqrt_()
+        return values
+
+    def smooth(self, values: Tensor, strides: tuple[int, int, int]) -> Tensor:
+        """The mean over each cell, with cells `strides` apart."""
+        for axis, size, stride in zip((1, 3, 4), self.pool, strides, strict=True):
+            if size > 1:
+                values = (
+                    functools.reduce(torch.add, values.unfold(axis, size, stride).unbind(-1)) / size
+                )
+        return values
+
+    def standardise(self, pooled: Tensor) -> Tensor:
+        if self.raw:
+            return pooled.flatten(1, 2)
+        varying = self._varying(pooled)
         if self.gains:
             varying = varying * torch.tensor(self.gains).view(-1, 1, 1)
-        spread = torch.linalg.vector_norm(varying, dim=(1, 2, 3, 4), keepdim=True)
-        spread = spread / math.sqrt(math.prod(self.map_shape)) + TINY
-        maps = pooled if self.raw else varying / spread
-        return maps.flatten(1, 2), spread.flatten()
+        return functional.layer_norm(varying, varying.shape[1:], eps=TINY).flatten(1, 2)
 
-    def baseline(self, pooled: Tensor) -> Tensor:
-        """Each channel's mean or, in a window, each cell's: that is the static clutter."""
-        return pooled.mean(dim=1 if self.intake.window > 1 else (3, 4), keepdim=True)
+    def _varying(self, pooled: Tensor) -> Tensor:
+        """Less each channel's mean or, in a window, each cell's: that is the static clutter."""
+        return pooled - pooled.mean(dim=1 if self.intake.window > 1 else (3, 4), keepdim=True)
 
 
 def plan_preprocessing(intake: Intake, sample: Tensor, pooled: bool, raw: bool) -> Preprocessing:

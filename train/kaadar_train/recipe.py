@@ -48,8 +48,8 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     kernel: KernelName = "gaussian"
     width: Positive = 3.0  # times the summed variance within a class
     degree: Annotated[int, msgspec.Meta(ge=1, le=4)] = 2
-    prototypes: Count | Literal["all"] = 64
-    components: Count = 40
+    prototypes: Count | Literal["all"] = 47
+    components: Count = 32
     ridge: Amount = 4.0
 
 

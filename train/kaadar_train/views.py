@@ -56,7 +56,7 @@ class Views:
         pooled = maps.exp_().unflatten(1, self._preprocessing.pooled_shape[:2])
         if self._floors is not None:
             pooled = torch.addcmul(self._floors[positions], pooled, self._spans[positions])
-        return self._preprocessing.standardise(pooled)[0]
+        return self._preprocessing.standardise(pooled)
 
     def junk(self, count: int) -> Tensor:
         """Maps that show no object: noise, blotchy clutter, and a few stray returns."""
@@ -65,7 +65,7 @@ class Views:
         maps += mixture[1] ** 2 * self._gain_fields(count)
         maps = torch.where(mixture[2] < 0.2, (maps - 15 * mixture[2]).relu(), maps)
         pooled = maps.unflatten(1, self._preprocessing.pooled_shape[:2])
-        return self._preprocessing.standardise(pooled)[0]
+        return self._preprocessing.standardise(pooled)
 
     def _in_the_wrong_scale(self, maps: Tensor) -> Tensor:
         """Maps run from 0 to 1, over a dynamic range of some 20 to 70 decibels."""
@@ -79,7 +79,7 @@ class Views:
         """Pick each view's moments, moved and at another speed, as planes."""
         available, recipe = self._sources.shape[1], self._recipe
         if available == 1:
-            return self._sources[positions, 0]
+            return self._sources.index_select(0, positions)[:, 0]
         window, step = self._preprocessing.intake.window, self._preprocessing.pool[0]
         cells = torch.arange(window // step) * step - (window - step) / 2
         speed = 1 + recipe.stretch_time * self._uniform(len(positions), 1)
@@ -143,7 +143,8 @@ def _smoothed(
     sources, floors, spans = torch.empty(0), [], []
     step = batch_size(examples.surrounds)
     for start in range(0, len(examples), step):
-        part = preprocessing.compress(examples.surrounds[start : start + step], stride=(1, 1, 1))
+        part = preprocessing.compress(examples.surrounds[start : start + step])
+        part = preprocessing.smooth(part, strides=(1, 1, 1))
         floor = part.amin(dim=(1, 3, 4), keepdim=True) * (preprocessing.square_roots == 0)
         span = (part - floor).amax(dim=(1, 3, 4), keepdim=True) + TINY
         if start == 0:
