@@ -13,9 +13,9 @@ from kaadar.decision import Decision, Event, undecided
 from kaadar.errors import FrameError, ModelError
 from kaadar.events import EventTracker
 from kaadar.frames import NOT_FINITE, Array, Frames, as_numbers, prepare
-from kaadar.session import INPUT, open_model
+from kaadar.session import INPUT, open_model, runner
 from kaadar.text import dimensions
-from kaadar.windows import Window
+from kaadar.windows import Window, window_for
 
 # Past a megabyte of input, a batch falls out of the cache and gets slower per frame.
 BATCH_VALUES = 2**18
@@ -28,11 +28,12 @@ class Classifier:
     def __init__(self, path: str | Path) -> None:
         try:
             content = Path(path).read_bytes()
-            self._session, self.card = open_model(content)
+            session, self.card = open_model(content)
         except OSError as error:
             raise ModelError(f"cannot load {path}: {error.strerror}") from error
         except ModelError as error:
             raise ModelError(f"cannot load {path}: {error}") from error
+        self._run_graph = runner(session)
         self.id = hashlib.sha256(content).hexdigest()[:12]
         self._batch = min(max(BATCH_VALUES // math.prod(self.card.input_shape), 1), MOST_BATCHED)
 
@@ -43,14 +44,14 @@ class Classifier:
         takes (N, time, channels, height, width), and then gives each clip's last decision.
         """
         frames = as_numbers(frames)
-        if frames.shape == (0,):
-            return []
         if frames.ndim == 5 and self.card.window > 1 and frames.shape[1]:
             last = [self.classify(clip[-self.card.window :], errors=errors)[-1] for clip in frames]
             for seq, decision in enumerate(last):
                 decision.seq = seq
             return last
         if frames.ndim < 3 and (frames.ndim < 2 or self.card.shape[1] > 1):
+            if frames.shape == (0,):
+                return []
             raise FrameError(
                 f"expected frames of {dimensions(self.card.shape)} along a first axis, got "
                 f"{dimensions(frames.shape)}; for a single frame pass frame[None]"
@@ -65,20 +66,22 @@ class Classifier:
 
     def features(self, inputs: Frames) -> Frames:
         """The feature vectors of inputs that already have the shape (N, *card.input_shape)."""
-        return self._session.run(["features"], {INPUT: inputs})[0]
+        return self._run_graph(["features"], {INPUT: inputs}, None)[0]
 
     def settle(
         self, decisions: list[Decision], frames: Array, windows: Sequence[Window], errors: bool
     ) -> None:
         """Fill in each frame's open decision. `windows` holds each frame's stream's window."""
-        for start in range(0, len(frames), self._batch):
-            part = slice(start, start + self._batch)
-            inputs, spoiled = prepare(frames[part], self.card)
-            wanted = decisions[part]
-            if spoiled or self.card.window > 1:
-                wanted, inputs = self._select(wanted, inputs, spoiled, windows[part])
-            if wanted:
-                self._run(wanted, inputs, errors)
+        if len(decisions) > self._batch:
+            for start in range(0, len(decisions), self._batch):
+                part = slice(start, start + self._batch)
+                self.settle(decisions[part], frames[part], windows[part], errors)
+            return
+        inputs, spoiled = prepare(frames, self.card)
+        if spoiled or windows:
+            decisions, inputs = self._select(decisions, inputs, spoiled, windows)
+        if decisions:
+            self._run(decisions, inputs, errors)
 
     def _select(
         self,
@@ -101,12 +104,12 @@ class Classifier:
 
     def _run(self, decisions: list[Decision], inputs: Frames, errors: bool) -> None:
         names = ["nearest", "novelty", "errors"] if errors else ["nearest", "novelty"]
-        outputs = self._session.run(names, {INPUT: inputs})
+        outputs = self._run_graph(names, {INPUT: inputs}, None)
         classes = self.card.classes
-        rows = zip(decisions, outputs[0].tolist(), outputs[1].tolist(), strict=True)
-        for decision, nearest, novelty in rows:
-            decision.nearest = classes[nearest]
-            decision.novelty = novelty
+        nearest, novelties = outputs[0].tolist(), outputs[1].tolist()
+        for index, decision in enumerate(decisions):
+            decision.nearest = classes[nearest[index]]
+            decision.novelty = novelty = novelties[index]
             if novelty <= 1:
                 decision.state, decision.label = "known", decision.nearest
             else:
@@ -123,7 +126,7 @@ class Stream:
         self.events: list[Event] = []  # made by the latest `push` or `extend`
         self._classifier = classifier
         self._name = name
-        self._window = Window(classifier.card.window)
+        self._window = window_for(classifier.card)
         self._tracker = EventTracker(classifier.card.patience)
         self._next_seq = 0
 
@@ -154,7 +157,7 @@ class Stream:
         seq = self._next_seq if seq is None else seq
         time = now() if time is None else time
         decisions = undecided(self._name, seq, len(frames), time, classifier.id)
-        windows = [self._window] * len(frames) if classifier.card.window > 1 else ()
+        windows = [self._window] * len(frames) if self._window else ()
         classifier.settle(decisions, frames, windows, errors)
         self._next_seq = seq + len(frames)
         self.events = self._tracker.observe(decisions)

@@ -50,7 +50,8 @@ class Connection:
         if self._link.socket.closed:
             raise KaadarError("this client is closed")
         payload = protocol.encode(request)
-        protocol.check_size(payload)
+        if len(payload) > protocol.MAX_MESSAGE_BYTES:
+            raise protocol.too_large(len(payload))
         while len(self._pending) >= MOST_REQUESTS or self._pending_bytes > MOST_BYTES:
             self.wait(self._pending[0])
         if monotonic() > self._next_check:

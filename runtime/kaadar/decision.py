@@ -36,6 +36,8 @@ class Event(msgspec.Struct):
 
 def undecided(stream: str, seq: int, count: int, time: float, model: str) -> list[Decision]:
     """Open the decisions for `count` frames. They stay `filling` until something settles them."""
+    if count == 1:  # by far the commonest, and a comprehension costs as much as the decision
+        return [Decision(stream, seq, time, "filling", None, None, None, model)]
     return [
         Decision(stream, number, time, "filling", None, None, None, model)
         for number in range(seq, seq + count)

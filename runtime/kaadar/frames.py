@@ -55,7 +55,7 @@ def centre_crop(frames: Array, height: int, width: int, margin: int = 0) -> Arra
 def as_float32(frames: Array) -> Frames:
     """Native, C-ordered float32; complex values become their magnitude."""
     if frames.dtype.itemsize <= 4:
-        return np.ascontiguousarray(frames, dtype=np.float32)
+        return np.ascontiguousarray(frames, np.float32)
     with np.errstate(over="ignore"):  # too large becomes infinite, which is refused later
         real = np.abs(frames) if frames.dtype.kind == "c" else frames
         return np.ascontiguousarray(real, dtype=np.float32)
@@ -80,12 +80,13 @@ def prepare(frames: Array, intake: Intake, margin: int = 0) -> tuple[Frames, lis
     they cannot harm the rest of a batch.
     """
     shape = frames.shape[1:]
-    if shape != intake.shape:
+    if (1, *shape) == intake.shape:
+        frames = frames[:, None]
+    elif shape != intake.shape:
         frames = frames.reshape(len(frames), *check_shape(shape, intake))
-        if frames.shape[1:] != intake.shape:
-            frames = centre_crop(frames, *intake.shape[1:], margin)
+        frames = centre_crop(frames, *intake.shape[1:], margin)
     ready = as_float32(frames)
-    if frames.dtype.kind in "uib" or np.isfinite(ready).all():
+    if frames.dtype.kind in "uib" or np.count_nonzero(np.isfinite(ready)) == ready.size:
         return ready, []
     ready = floor_silence(ready) if intake.scale == "db" else ready.copy()
     spoiled = np.flatnonzero(~np.isfinite(ready).all(axis=(1, 2, 3)))

@@ -12,7 +12,7 @@ Socket = zmq.Socket[bytes]
 
 # pyzmq's flags are enums and its `send` is a wrapper; each costs as much as the call itself.
 NOBLOCK, SNDMORE, POLLIN = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.POLLIN)
-EVENTS, RCVMORE = zmq.EVENTS, zmq.RCVMORE
+EVENTS = zmq.EVENTS
 send = zmq.backend.Socket.send
 
 _NOT_ALLOWED = zmq.EVENT_HANDSHAKE_FAILED_AUTH

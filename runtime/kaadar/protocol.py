@@ -105,15 +105,15 @@ def event_topic(stream: str | None) -> str:
     return "event/" if stream is None else f"event/{stream}/"
 
 
-def check_size(payload: bytes | memoryview) -> None:
-    if len(payload) > MAX_MESSAGE_BYTES:
-        raise RefusedError(
-            "too_large", f"the message has {len(payload)} bytes; the limit is {MAX_MESSAGE_BYTES}"
-        )
+def too_large(size: int) -> RefusedError:
+    return RefusedError(
+        "too_large", f"the message has {size} bytes; the limit is {MAX_MESSAGE_BYTES}"
+    )
 
 
 def decode_request(payload: bytes | memoryview) -> Request:
-    check_size(payload)
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise too_large(len(payload))
     try:
         request = _decode_request(payload)
     except RecursionError as error:

@@ -1,6 +1,7 @@
 """A model file opened in onnxruntime. This is the only import of that library."""
 
 import os
+from collections.abc import Callable
 from typing import TypeAlias
 
 import msgspec
@@ -8,7 +9,7 @@ import numpy as np
 
 from kaadar.card import CARD_KEY, CARD_VERSION, PROBES_KEY, Card, Intake, Probe, decode_versioned
 from kaadar.errors import ModelError
-from kaadar.frames import Frames
+from kaadar.frames import Array, Frames
 
 # Only the variable acts early enough: the import itself starts the telemetry.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -25,6 +26,14 @@ def open_session(graph: bytes) -> Session:
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # pools spin while idle
     options.log_severity_level = 4  # failures come back as exceptions
     return Session(graph, options, providers=["CPUExecutionProvider"])
+
+
+def runner(session: Session) -> Callable[[list[str], dict[str, Frames], None], list[Array]]:
+    """The session's `run`, as fast as it can be called."""
+    # Freeing one large block makes glibc keep blocks of a batch's size from then on. Otherwise it
+    # hands them back to the kernel after every batch, and the page faults halve the rate.
+    np.empty(2**23, np.uint8)
+    return getattr(session, "_sess", session).run  # past a wrapper whose checks `prepare` repeats
 
 
 def probe_input(pattern: bytes, intake: Intake) -> Frames:

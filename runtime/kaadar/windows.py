@@ -2,6 +2,7 @@
 
 from collections import deque
 
+from kaadar.card import Intake
 from kaadar.frames import Frames
 
 MOST_BRIDGED = 2
@@ -25,3 +26,8 @@ class Window:
             frames.extend(before * (1 - i * step) + frame * (i * step) for i in range(1, lost + 1))
         frames.append(frame.copy())  # a view would keep its whole batch alive
         return list(frames) if len(frames) == frames.maxlen else None
+
+
+def window_for(intake: Intake) -> Window | None:
+    """A model of single frames needs none."""
+    return Window(intake.window) if intake.window > 1 else None

@@ -48,8 +48,9 @@ class FeatureNetwork(nn.Module):
         self.linears = nn.ModuleList(map(nn.Linear, sizes[:-1], sizes[1:]))
         if architecture.activation == "tanh":
             # A random start would keep a projection of the speckle, which new views do not share.
-            for weights in (self.linears[0].weight, *(layer.bias for layer in self.linears)):
-                weights.data *= 0.1
+            for name, weights in self.linears.named_parameters():
+                if name == "0.weight" or name.endswith("bias"):
+                    weights.data *= 0.1
         # The last norm has no scale or shift, which keeps the outputs spread over their range.
         self.norms = nn.ModuleList(
             nn.BatchNorm1d(size, affine=depth < len(self.linears)) if normalised else nn.Identity()

@@ -43,6 +43,7 @@ class Ledger:
             self._connections[connection] = Outcomes()
             if len(self._connections) > REMEMBERED_CONNECTIONS:
                 self._connections.popitem(last=False)
+        self.total.received += frames
         for outcomes in (self._connections[connection], self.total):
             outcomes.decided += frames - refused - shed
             outcomes.refused += refused

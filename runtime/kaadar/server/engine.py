@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -68,11 +69,12 @@ class Engine:
         self._status = status
         self._record = record
         self._batch: Batch | None = None
-        self._open: dict[tuple[LiveStream, Route], list[Decision]] = {}
+        self._open: dict[tuple[LiveStream, Route], list[Decision]] = defaultdict(list)
         self._publications: list[Publish] = []
 
     def swap(self, classifier: Classifier) -> None:
         self.classifier = classifier
+        self._batch = None  # its shape was checked against the old model
         self.streams.adopt(classifier.card)
         self.ledger.total.swaps += 1
 
@@ -143,17 +145,16 @@ class Engine:
             stream.lost += (gap := seq - int(stream.next_seq))
             self.ledger.total.lost += gap
         stream.next_seq = seq + count
-        self.ledger.total.received += count
 
         decisions = undecided(name, seq, count, wall if time is None else time, self.classifier.id)
-        self._open.setdefault((stream, route), []).extend(decisions)
+        self._open[stream, route].extend(decisions)
         if self.max_age and time is not None and stream.age.is_stale(time, now, self.max_age):
             for decision in decisions:
                 decision.state = "shed"
             return decisions
         batch.data.append(data)
         batch.decisions += decisions
-        if self.classifier.card.window > 1:
+        if stream.window:
             batch.windows += [stream.window] * count
         return decisions
 
@@ -161,11 +162,10 @@ class Engine:
         if request.dtype is None or request.shape is None:
             raise _incomplete(request)
         batch = Batch(request.dtype, request.shape, request.errors)
-        if request.shape != self.classifier.card.shape:
-            try:
-                check_shape(request.shape, self.classifier.card)
-            except FrameError as error:
-                raise RefusedError("shape", str(error)) from error
+        try:
+            check_shape(request.shape, self.classifier.card)
+        except FrameError as error:
+            raise RefusedError("shape", str(error)) from error
         self._run_batch()
         self._batch = batch
         return batch
@@ -188,16 +188,13 @@ class Engine:
         raise RefusedError("op", f"op {op[:40]!r} is neither 'status' nor 'sync'")
 
     def _catch_up(self) -> None:
-        """Finish all that was admitted so far, leaving the batch empty but usable."""
-        batch = self._batch
+        """Finish all that was admitted so far."""
         self._run_batch()
         self._close_open_decisions()
-        if batch is not None:
-            batch.data, batch.decisions, batch.windows = [], [], []
-            self._batch = batch
 
     def _run_batch(self) -> None:
-        batch, self._batch = self._batch, None
+        """Settle the batch's decisions, and leave it empty for more frames like them."""
+        batch = self._batch
         if batch is None or not batch.decisions:
             return
         try:
@@ -211,6 +208,7 @@ class Engine:
                     decision.state, decision.reason = "refused", self.failure
         if self._record:
             self._record(batch)
+        batch.data, batch.decisions, batch.windows = [], [], []
 
     def _close_open_decisions(self) -> None:
         for (stream, route), decisions in self._open.items():
@@ -230,7 +228,6 @@ class Engine:
         self.ledger.total.bad_messages += 1
         if request is None or request.op is None:
             frames = request.count if request and 0 < request.count <= protocol.MAX_FRAMES else 1
-            self.ledger.total.received += frames
             self.ledger.add(route, frames, refused=frames, shed=0)
 
 

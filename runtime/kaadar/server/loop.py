@@ -11,33 +11,21 @@ from typing import Any
 
 import zmq
 
-from kaadar import protocol
-from kaadar.errors import RefusedError
-from kaadar.link import EVENTS, NOBLOCK, POLLIN, RCVMORE, SNDMORE, Socket, send
+from kaadar.link import POLLIN, Socket
 from kaadar.server import status, systemd
-from kaadar.server.engine import Batch, Engine, Message, Reply
+from kaadar.server.engine import Batch, Engine, Message
 from kaadar.server.listening import authenticating, listening
 from kaadar.server.publisher import Publisher
 from kaadar.server.reload import Reloader
+from kaadar.server.router import Router
 from kaadar.server.settings import Settings
 from kaadar.text import dimensions, printable
 
 log = logging.getLogger(__name__)
 
-# A turn is short so that clients can refill the queue while the model runs.
-TURN_MESSAGES = 32
-TURN_BYTES = 2**19
 WAKE_MS = 200  # while idle, to notice a signal or a new model; frames never wait for it
+BUSY_SECONDS = 0.005  # how long frames may keep the other sockets waiting
 FAREWELL_SECONDS = 1.0
-
-FRAMES_OPTIONS: dict[int, int] = {
-    zmq.ROUTER_MANDATORY: 1,  # an answer that cannot go raises, and is counted
-    zmq.RCVHWM: 64,
-    zmq.SNDHWM: 1024,
-    # ZeroMQ drops the connection without a word past this; below it we can say "too large".
-    zmq.MAXMSGSIZE: 4 * protocol.MAX_MESSAGE_BYTES,
-}
-DECISIONS_OPTIONS: dict[int, int] = {zmq.XPUB_VERBOSE: 1, zmq.SNDHWM: 2048, zmq.MAXMSGSIZE: 4096}
 
 
 def serve(settings: Settings) -> None:
@@ -65,12 +53,13 @@ class Server:
         context: zmq.Context[Socket] = zmq.Context()
         resources.callback(context.term)
         resources.enter_context(authenticating(context, settings))
-        self._frames = resources.enter_context(
-            listening(context, zmq.ROUTER, settings.frames, FRAMES_OPTIONS, settings)
+        frames = resources.enter_context(
+            listening(context, zmq.ROUTER, settings.frames, Router.OPTIONS, settings)
         )
         decisions = resources.enter_context(
-            listening(context, zmq.XPUB, settings.decisions, DECISIONS_OPTIONS, settings)
+            listening(context, zmq.XPUB, settings.decisions, Publisher.OPTIONS, settings)
         )
+        self._frames = Router(frames)
         self._publisher = Publisher(decisions, self._engine.streams)
         self._start_optional_parts(settings, resources)
 
@@ -94,90 +83,67 @@ class Server:
             self._metrics = Metrics(settings.metrics, settings.insecure, self._status())
 
     def run(self) -> None:
-        frames, decisions, source = self._frames, self._publisher.socket, self._source
         self._announce("serving")
+        sockets = self._frames.socket, self._publisher.socket
         log.info(
-            "frames on %s, decisions on %s",
-            frames.get_string(zmq.LAST_ENDPOINT),
-            decisions.get_string(zmq.LAST_ENDPOINT),
+            "frames on %s, decisions on %s", *(s.get_string(zmq.LAST_ENDPOINT) for s in sockets)
         )
         gc.freeze()  # what start-up made need never be searched for cycles again
         systemd.notify("READY=1")
         next_second = 0.0
-        watched = [(decisions, POLLIN), (frames, POLLIN)]
         while not self._stopping:
-            sockets = [*watched, (source.link.socket, POLLIN)] if source else watched
-            ready = zmq.zmq_poll(sockets, WAKE_MS)
-            if self._reloader.ready:
-                self._engine.swap(self._reloader.ready.pop())
-                self._announce("swapped in")
-            for socket, _ in ready:
-                if socket is frames:
-                    self._turn(self._receive())
-                elif socket is decisions:
-                    self._publisher.take_subscriptions()
-                elif source:
-                    self._turn(source.receive())
-            if source:
-                source.mend()
+            self._attend()
             if monotonic() >= next_second:
                 next_second = max(next_second + 1, monotonic() + 0.5)
                 self._every_second()
         systemd.notify("STOPPING=1")
-        deadline = monotonic() + FAREWELL_SECONDS
-        while frames.poll(0) and monotonic() < deadline:
-            self._turn(self._receive())
-        counters = self._engine.ledger.total
+        self._serve_frames(FAREWELL_SECONDS)
+        self._publisher.publish(self._engine.conclude())
+        total = self._engine.ledger.total
         log.info(
             "stopped: %d frames decided, %d refused, %d shed",
-            *(counters.decided, counters.refused, counters.shed),
+            total.decided,
+            total.refused,
+            total.shed,
         )
+
+    def _attend(self) -> None:
+        """Wait until any socket has something, and deal with it."""
+        source = self._source
+        sockets = [
+            self._publisher.socket,
+            self._frames.socket,
+            *([source.link.socket] if source else []),
+        ]
+        ready = [socket for socket, _ in zmq.zmq_poll([(s, POLLIN) for s in sockets], WAKE_MS)]
+        if self._reloader.ready:
+            self._engine.swap(self._reloader.ready.pop())
+            self._announce("swapped in")
+        if self._publisher.socket in ready:
+            self._publisher.take_subscriptions()
+        if self._frames.socket in ready:
+            self._serve_frames(BUSY_SECONDS)
+        if source:
+            if source.link.socket in ready:
+                self._turn(source.receive())
+            source.mend()
+        self._publisher.publish(self._engine.conclude())
+
+    def _serve_frames(self, seconds: float) -> None:
+        """Stay with the frames socket while it is busy, which is cheaper than polling them all."""
+        deadline = monotonic() + seconds
+        while messages := self._frames.receive():
+            self._turn(messages)
+            if monotonic() > deadline:
+                break
 
     def _turn(self, messages: list[Message]) -> None:
         began = monotonic()
-        self._answer(self._engine.answer(messages, began, wall_time()))
+        replies = self._engine.answer(messages, began, wall_time())
+        self._engine.ledger.total.undelivered_answers += self._frames.answer(replies)
         self._latencies.append(monotonic() - began)
-        self._publisher.publish(self._engine.conclude())
-
-    def _receive(self) -> list[Message]:
-        """Take what is already queued. ZeroMQ hands it over one connection after another."""
-        recv, get = self._frames.recv, self._frames.get
-        messages: list[Message] = []
-        size = 0
-        while True:
-            identity, payload = recv(), recv()
-            size += len(payload)
-            if get(RCVMORE):
-                messages.append(self._receive_rest(identity, payload))
-            else:
-                messages.append(((identity,), payload))
-            if len(messages) == TURN_MESSAGES or size >= TURN_BYTES:
-                return messages
-            if not get(EVENTS) & POLLIN:  # type: ignore[operator]
-                return messages
-
-    def _receive_rest(self, identity: bytes, first: bytes) -> Message:
-        """Finish a message of several parts, which is right only after REQ's empty one."""
-        route = (identity,) if first else (identity, b"")
-        payload, parts = self._frames.recv(), 2 if first else 1
-        while self._frames.get(RCVMORE):
-            self._frames.recv(copy=False)
-            parts += 1
-        if parts > 1:
-            return route, RefusedError("malformed", f"a request is one part, not {parts}")
-        return route, payload
-
-    def _answer(self, replies: list[Reply]) -> None:
-        socket, encode = self._frames, protocol.encode
-        for route, reply in replies:
-            if not route:
-                continue
-            try:
-                for part in route:
-                    send(socket, part, SNDMORE | NOBLOCK)
-                send(socket, encode(reply), NOBLOCK)
-            except zmq.ZMQError:  # the peer has gone, or does not read
-                self._engine.ledger.total.undelivered_answers += 1
+        if self._publisher.has_listeners:  # otherwise counts and events can wait for a pause
+            self._publisher.publish(self._engine.conclude())
 
     def _every_second(self) -> None:
         self._engine.streams.expire(monotonic())

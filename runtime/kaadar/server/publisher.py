@@ -1,6 +1,6 @@
 """The decisions socket: who is listening, the `~sync` handshake, and publishing."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import zmq
 
@@ -14,8 +14,15 @@ _SYNC = protocol.SYNC_PREFIX.encode()
 
 
 class Publisher:
+    OPTIONS: ClassVar[dict[int, int]] = {
+        zmq.XPUB_VERBOSE: 1,  # or a repeated `~sync` would go unseen
+        zmq.SNDHWM: 2048,
+        zmq.MAXMSGSIZE: 4096,
+    }
+
     def __init__(self, socket: Socket, streams: StreamTable) -> None:
         self.socket = socket
+        self.has_listeners = False
         self._streams = streams
         self._status = Topic(protocol.STATUS_TOPIC)
         self._subscribed: set[bytes] = set()
@@ -35,6 +42,7 @@ class Publisher:
             elif action == b"\x00":  # comes only when a topic's last subscriber has left
                 self._subscribed.discard(topic)
         self._prefixes = tuple(self._subscribed)
+        self.has_listeners = bool(self._prefixes)
 
     def publish(self, publications: list[Publish]) -> None:
         for topic, n, body in publications:

@@ -11,7 +11,7 @@ from kaadar.card import Card
 from kaadar.decision import Decision
 from kaadar.errors import RefusedError
 from kaadar.events import EventTracker
-from kaadar.windows import Window
+from kaadar.windows import window_for
 
 MAX_STREAMS = 10_000
 MAX_WINDOW_BYTES = 512 * 2**20  # of all streams together
@@ -69,7 +69,7 @@ class LiveStream:
 
     def restart(self, card: Card) -> None:
         self.next_seq = math.inf  # so that the first frame shows no gap
-        self.window = Window(card.window)
+        self.window = window_for(card)
         self.tracker = EventTracker(card.patience)
         self.age = AgeMeter()
 
@@ -131,7 +131,7 @@ class StreamTable:
         old, self._card = self._card, card
         for stream in self:
             if (card.input_shape, card.scale) != (old.input_shape, old.scale):
-                stream.window = Window(card.window)
+                stream.window = window_for(card)
             stream.tracker.patience = card.patience
             if (event := stream.tracker.current) and event.label not in (None, *card.classes):
                 stream.tracker = EventTracker(card.patience)
