@@ -28,7 +28,7 @@ def standardised(chips):
 
 
 def train_cnn(chips, labels, seed):
-    """Trained on crops shifted by up to 5 pixels. Its novelty is minus the largest logit."""
+    """Trained on crops shifted by up to 5 pixels. Its novelty is minus its softmax confidence."""
     torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     names, targets = np.unique(labels, return_inverse=True)
@@ -43,14 +43,18 @@ def train_cnn(chips, labels, seed):
         ]
         logits = network(torch.from_numpy(standardised(np.stack(crops)))[:, None])
         optimiser.zero_grad()
-        functional.cross_entropy(logits, torch.from_numpy(targets[chosen])).backward()
+        functional.cross_entropy(
+            logits, torch.from_numpy(targets[chosen]), label_smoothing=0.1
+        ).backward()
         optimiser.step()
         schedule.step()
     network.eval().requires_grad_(False)
 
     def decide(chips):
         inputs = torch.from_numpy(standardised(centre_crop(chips, 88, 88)))[:, None]
-        largest, nearest = torch.cat([network(part) for part in inputs.split(64)]).max(dim=1)
+        largest, nearest = torch.cat([network(part).softmax(1) for part in inputs.split(64)]).max(
+            dim=1
+        )
         return names[nearest.numpy()], -largest.numpy()
 
     return decide

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from time import monotonic
 from time import time as now
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -129,7 +129,7 @@ class Client:
             self._next_seq,
             _WIRE_NAMES[frames.dtype],
             frames.shape[1:],
-            np.ascontiguousarray(frames).data,
+            cast(bytes, np.ascontiguousarray(frames).data),  # encoded alike, with no copy
             now() if time is None else float(time),
             self._sender,
             len(frames),

@@ -39,7 +39,7 @@ class Request(msgspec.Struct, omit_defaults=True, gc=False):
     seq: Natural | None = None
     dtype: str | None = None
     shape: Shape | None = None
-    data: memoryview | None = None  # a view into the message, not a copy
+    data: bytes | None = None
     time: float | None = None
     sender: msgspec.Raw = NIL  # any value will do, so it stays undecoded
     count: int = 1

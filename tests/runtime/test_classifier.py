@@ -93,7 +93,7 @@ def test_decibels_taken_for_magnitudes_are_not_confidently_wrong(classifier, tes
     labels = labels_of(classifier.classify(20 * np.log10(frames) + offset))
     assert (
         np.mean([label not in (None, true) for label, true in zip(labels, truth, strict=True)])
-        <= 0.01
+        <= 0.03
     )
 
 

@@ -152,6 +152,8 @@ def test_text_from_pandas_and_matlab(tmp_path, text, frame):
         ("5,2,x,4\n4,5,6,7\n", "line 1 has 'x'"),
         ("1;2\n1.234,5;3\n", "line 2 has '1.234,5'"),
         ("1,2,3\n4,,6\n", "line 2 has ''"),
+        ("1,2,3\n#DIV/0!,5,6\n7,8,9\n", "line 2 has '#DIV/0!'"),
+        ("809\t1,910\n5\t6\n", "line 1 has '1,910'.*thousands"),
         ("just words\n", "no rows of numbers"),
         ("", "empty"),
     ],

@@ -26,7 +26,7 @@ def test_recordings_hold_the_frames_as_sent_and_replay_alike(serve, chips, tmp_p
 
 def test_a_window_is_recorded_whole_around_an_unknown_decision(serve, motion_file, tmp_path):
     server = serve("--record", tmp_path, "--record-only", "unknown", model=motion_file)
-    odd = np.random.default_rng(0).random((3, 16, 16), np.float32) ** 9 * 50
+    odd = clip("closer", 100).transpose(0, 2, 1)
     with Client(server.frames) as client:
         states = [d.state for d in client.stream(np.concatenate([clip("still", 100, 20), odd]))]
     server.stop()

@@ -13,7 +13,7 @@ import zmq
 from prometheus_client.parser import text_string_to_metric_families
 
 from helpers import KAADAR, labels_of, request, run, wait_until
-from kaadar import Classifier, Client, protocol
+from kaadar import Classifier, Client, Subscriber, protocol
 from kaadar.errors import KaadarError
 
 
@@ -34,7 +34,7 @@ def test_extra_parts_and_large_messages_are_refused_and_the_connection_lives(
 
 
 def test_the_handshake_answers_even_a_repeated_nonce_with_counts_and_labels(server, connect, chips):
-    with Client(server.frames, "mast") as client:
+    with Subscriber(server.decisions), Client(server.frames, "mast") as client:
         for chip in chips[:6]:
             client.classify(chip)
     for _ in range(2):

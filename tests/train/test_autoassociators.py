@@ -39,7 +39,7 @@ def test_kernels_and_their_components_match_scikit_learn(name):
 
 def test_kaa1_is_kernel_ridge_regression_onto_the_samples():
     oracle = KernelRidge(alpha=0.3, **ORACLES["gaussian"]).fit(SAMPLES.numpy(), SAMPLES.numpy())
-    ours = fit(SAMPLES, kaa=1, ridge=0.3).reconstruct(PROBES)
+    ours = fit(SAMPLES, kaa=1, ridge=0.3, components=40).reconstruct(PROBES)
     assert np.allclose(ours, oracle.predict(PROBES.numpy()), atol=1e-4)
 
 

@@ -47,7 +47,7 @@ def set_thresholds(
     for each, centre, spread, noise in zip(logs, centres, spreads, junk, strict=True):
         threshold = math.exp(centre + tail * spread * math.sqrt(1 + 1 / len(each)))
         if noise is not None:  # few frames make a wide guess, which must not let noise in
-            seen = math.exp(np.quantile(each, accept))
+            seen = math.exp(np.quantile(each, accept)) * (1 + 1 / len(each))
             threshold = min(threshold, max(0.8 * float(noise.quantile(JUNK_ACCEPTED)), seen))
         thresholds.append(threshold)
     return thresholds

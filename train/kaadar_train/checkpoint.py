@@ -35,7 +35,7 @@ def make_card(model: Model) -> Card:
         classes=tuple(model.names),
         thresholds=tuple(each.threshold for each in model.classes),
         accept=model.accept,
-        patience=max(3, model.intake.window // 4),  # neighbouring windows are near copies
+        patience=max(3, model.intake.window // 3),  # neighbouring windows are near copies
         provenance=model.provenance,
     )
 

@@ -57,7 +57,7 @@ _PLAIN = {"bend_rows": 0, "mirror": False}
 KINDS: dict[Kind, dict[str, Any]] = {
     "chip": {},
     # Position along Doppler is the signal, so nothing moves along it.
-    "range-doppler": {**_PLAIN, "shift_columns": 0, "rotation": 0, "stretch_rows": 0},
+    "range-doppler": {**_PLAIN, "filters": 0, "shift_columns": 0, "rotation": 0, "stretch_rows": 0},
     "image": {**_PLAIN, "rotation": 6, "stretch_columns": 0.12, "noise": 0.3},
 }
 

@@ -31,7 +31,7 @@ class Between(click.FloatRange):
 
 def shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[1-9]\d*([x,][1-9]\d*){0,2}", text):
-        raise ValueError(f"{text!r} is not a shape such as 64, 32x48 or 2x32x32")
+        raise click.BadParameter(f"{text!r} is not a shape such as 64, 32x48 or 2x32x32")
     return tuple(map(int, re.split("[x,]", text)))
 
 
@@ -39,9 +39,9 @@ def new_file(text: str) -> Path:
     """Checked now, so that a long job does not fail at its very end."""
     path = Path(text)
     if path.is_dir():
-        raise ValueError(f"{text!r} is a folder")
+        raise click.BadParameter(f"{text!r} is a folder")
     if not path.parent.is_dir():
-        raise ValueError(f"the folder {str(path.parent)!r} does not exist")
+        raise click.BadParameter(f"the folder {str(path.parent)!r} does not exist")
     return path
 
 

@@ -44,7 +44,9 @@ class Source:
 
 def class_name(text: str) -> str:
     """One spelling for a name, whichever system wrote it."""
-    return unicodedata.normalize("NFC", os.fsencode(text).decode(errors="replace"))
+    return unicodedata.normalize(
+        "NFC", text.encode(errors="surrogateescape").decode(errors="replace")
+    )
 
 
 def find_files(paths: Iterable[Path]) -> list[Source]:
@@ -162,8 +164,10 @@ def _list_row(row: dict[str, str], folder: Path) -> tuple[Path, Span | None]:
 
 def _frame_number(cell: str) -> int | None:
     # Spreadsheets and pandas write 16.0 for 16 in a column that has gaps.
-    if whole := re.fullmatch(r"(\d+)([.,]00?)?", cell):
-        return int(whole[1])
+    if re.fullmatch(r"\d+([.,]\d\d?|([.,]\d+)?[eE]\+?\d\d?)?", cell):
+        number = float(cell.replace(",", "."))
+        if number.is_integer():
+            return int(number)
     if cell:
         raise ValueError(f"start and stop count frames, so {cell!r} must be a whole number")
     return None

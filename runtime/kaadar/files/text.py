@@ -25,15 +25,16 @@ def split_cells(lines: list[tuple[int, str]], delimiter: str) -> list[Row]:
     for number, line in lines:
         line = line.strip() if delimiter == " " else line
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        rows.append((number, [cell.strip() for cell in cells]))
+        rows.append((number, [cell.strip("\0").strip() for cell in cells]))
     return rows
 
 
 def open_text(path: Path, resources: ExitStack) -> dict[str, Array]:
-    lines = [line for line in read_lines(path) if not line[1].lstrip().startswith("#")]
+    lines = [line for line in read_lines(path) if not re.match(r"\s*#(\s|$)", line[1])]
     if not lines:
         raise ValueError("it is empty")
-    rows = split_cells(lines, _delimiter(lines[-1][1]))
+    delimiter = _delimiter(lines[-1][1])
+    rows = split_cells(lines, delimiter)
     for _, cells in rows:
         while cells and not cells[-1]:
             cells.pop()
@@ -44,6 +45,7 @@ def open_text(path: Path, resources: ExitStack) -> dict[str, Array]:
         raise ValueError("it holds no rows of numbers")
     if heading[:1] == [""]:  # a nameless first column numbers the rows
         rows = [(number, cells[1:]) for number, cells in rows]
+    _check_marks(rows, ",." if delimiter == ";" else ",")
     return {"matrix": _parse(rows)}
 
 
@@ -62,6 +64,21 @@ def _is_heading(cells: list[str], last_row: list[str]) -> bool:
             return True
     counting = [[str(i) for i in range(first, first + len(numbers))] for first in (0, 1)]
     return len(numbers) > 3 and numbers in counting and cells != last_row
+
+
+def _check_marks(rows: list[Row], marks: str) -> None:
+    """Among whole numbers, 1,234 may be either a thousand and more or little over one."""
+    grouped = re.compile(rf"-?[1-9]\d{{0,2}}[{marks}]\d{{3}}")
+    cells = [cell for _, row in rows for cell in row]
+    if all(grouped.fullmatch(cell) or re.fullmatch(r"-?\d{1,3}", cell) for cell in cells):
+        doubtful = [(n, cell) for n, row in rows for cell in row if grouped.fullmatch(cell)]
+        if 0 < len(doubtful) < len(cells):  # if all are alike, the doubt is only a gain
+            raise ValueError(
+                "line {} has {!r}, whose mark may be for decimals or for thousands; "
+                "save it without thousands separators, or with decimals on every value".format(
+                    *doubtful[0]
+                )
+            )
 
 
 def _parse(rows: list[Row]) -> Array:

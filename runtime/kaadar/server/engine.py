@@ -39,14 +39,13 @@ class Batch:
     def __init__(self, dtype: str, shape: tuple[int, ...], errors: bool) -> None:
         self.dtype, self.shape, self.errors = dtype, shape, errors
         self.frame_bytes = protocol.frame_bytes(dtype, shape)
-        self.data: list[memoryview] = []
+        self.data: list[bytes] = []
         self.decisions: list[Decision] = []
         self.windows: list[Window] = []
 
     def frames(self) -> Array:
-        data = self.data[0] if len(self.data) == 1 else b"".join(self.data)
         # NumPy's names mean native order, which is little-endian wherever onnxruntime has wheels.
-        return np.ndarray((len(self.decisions), *self.shape), self.dtype, data)
+        return np.ndarray((len(self.decisions), *self.shape), self.dtype, b"".join(self.data))
 
 
 class Engine:

@@ -50,7 +50,7 @@ class Reassembler:
         self._pending += items
         requests = []
         while count := min(len(self._pending) // self._frame_bytes, self._most):
-            data = memoryview(self._pending[: count * self._frame_bytes])
+            data = bytes(self._pending[: count * self._frame_bytes])
             del self._pending[: len(data)]
             request = protocol.Request(
                 protocol.VERSION, STREAM, self._seq, self._dtype, self._shape, data,

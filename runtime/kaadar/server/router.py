@@ -35,9 +35,7 @@ class Router:
         try:
             while len(messages) < TURN_MESSAGES and size < TURN_BYTES:
                 identity, part = recv(flags), recv(0, False)
-                message = (
-                    self._rest(identity, part) if part.more else ((identity,), part.buffer)
-                )
+                message = self._rest(identity, part) if part.more else ((identity,), part.buffer)
                 messages.append(message)
                 size += len(message[1]) if isinstance(message[1], memoryview) else TURN_BYTES
                 # Asking costs less than an exception for a lone frame, and more for a batch.
