@@ -157,7 +157,9 @@ def test_the_commands_export_and_show_the_card(checkpoint, tmp_path):
 
 def test_a_bad_checkpoint_is_named(checkpoint, onnx_file, tmp_path):
     (tmp_path / "cut.kaa").write_bytes(checkpoint.read_bytes()[:-9])
-    safetensors.torch.save_file({"x": torch.ones(1)}, tmp_path / "new.kaa", {"kaadar.checkpoint": '{"version": 2}'})
+    safetensors.torch.save_file(
+        {"x": torch.ones(1)}, tmp_path / "new.kaa", {"kaadar.checkpoint": '{"version": 2}'}
+    )
     safetensors.torch.save_file({"x": torch.ones(1)}, tmp_path / "foreign.kaa")
     causes = {
         "cut.kaa": "not a whole",

@@ -32,13 +32,14 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     shift_rows: Amount = 0.08
     shift_columns: Amount = 0.08
     rotation: Amount = 3.0  # degrees
-    stretch_rows: Amount = 0.12
+    stretch_rows: Amount = 0.2
     stretch_columns: Amount = 0.0
     bend_rows: Amount = 0.25  # moves what lies before and behind the object, such as its shadow
     shift_time: Amount = 0.5
     stretch_time: Amount = 0.1
     gamma: Amount = 0.25
     gain: Amount = 0.1
+    strays: Amount = 0.5  # the strength of returns from parts that the object may gain
     noise: Amount = 0.6
     mirror: bool = True  # only for classes whose mirror images look like their own frames
     views: Annotated[int, msgspec.Meta(ge=0, le=100)] = 3  # a frame, for the autoassociators
@@ -53,12 +54,12 @@ class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ridge: Amount = 4.0
 
 
-_PLAIN = {"bend_rows": 0, "mirror": False}
+_PLAIN = {"bend_rows": 0, "strays": 0, "mirror": False}
 KINDS: dict[Kind, dict[str, Any]] = {
     "chip": {},
     # Position along Doppler is the signal, so nothing moves along it.
     "range-doppler": {**_PLAIN, "filters": 0, "shift_columns": 0, "rotation": 0, "stretch_rows": 0},
-    "image": {**_PLAIN, "rotation": 6, "stretch_columns": 0.12, "noise": 0.3},
+    "image": {**_PLAIN, "rotation": 6, "stretch_rows": 0.12, "stretch_columns": 0.12, "noise": 0.3},
 }
 
 _ZHANG = {"features": "none", "prototypes": "all", "views": 0}

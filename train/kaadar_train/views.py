@@ -18,6 +18,7 @@ from kaadar_train.preprocessing import TINY, Preprocessing
 from kaadar_train.recipe import Recipe
 
 BANK_VALUES = 2**21  # of noise drawn in advance, since fresh noise costs as much as the warp
+STRAY_LEVEL = 1.2  # only the peaks of a smooth field become stray returns
 MIRROR_SAMPLE = 400
 MIRROR_TOLERANCE = 1.1
 
@@ -53,7 +54,10 @@ class Views:
         maps[:misscaled] = self._in_the_wrong_scale(maps[:misscaled])
         gamma = (self._recipe.gamma * self._normal(count)).exp().view(-1, 1, 1, 1)
         maps.add_(1e-4).log_().mul_(gamma).add_(self._gain_fields(count), alpha=self._recipe.gain)
-        pooled = maps.exp_().unflatten(1, self._preprocessing.pooled_shape[:2])
+        maps.exp_()
+        if self._recipe.strays:
+            maps.add_((self._gain_fields(count) - STRAY_LEVEL).relu_(), alpha=self._recipe.strays)
+        pooled = maps.unflatten(1, self._preprocessing.pooled_shape[:2])
         if self._floors is not None:
             pooled = torch.addcmul(self._floors[positions], pooled, self._spans[positions])
         return self._preprocessing.standardise(pooled)

@@ -109,7 +109,9 @@ class _Board:
             *table([("STREAM", "FRAMES", "LATEST", "MOST SEEN"), *rows]).splitlines(),
         ]
         width, height = shutil.get_terminal_size()
-        page = "".join(f"{line[: (width or 80) - 1]}\x1b[K\n" for line in lines[: (height or 24) - 1])
+        page = "".join(
+            f"{line[: (width or 80) - 1]}\x1b[K\n" for line in lines[: (height or 24) - 1]
+        )
         print(f"\x1b[H{page}\x1b[J", end="", flush=True)
 
 
