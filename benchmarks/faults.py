@@ -207,7 +207,7 @@ def restart(model, frames, count=200_000, kills=5):
 
 
 def cut_link(model, seconds=12):
-    """Two network namespaces of our own, joined by a link that goes down for a while. Needs root."""
+    """Two new network namespaces, joined by a link that goes down for a while. Needs root."""
     device, sensor = (f"kaadar-{role}-{os.getpid()}" for role in ("device", "sensor"))
     with ExitStack() as stack:
         for name in (device, sensor):

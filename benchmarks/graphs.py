@@ -69,6 +69,5 @@ def graph_times(model, chips):
 
 if __name__ == "__main__":
     times = graph_times(sys.argv[1], read_chips(sys.argv[2], 64)[0])
-    print(
-        f"{hardware()}\n\n{markdown(['µs a frame', ''], [[k, f'{v:.1f}'] for k, v in times.items()])}"
-    )
+    rows = [[name, f"{value:.1f}"] for name, value in times.items()]
+    print(f"{hardware()}\n\n{markdown(['µs a frame', ''], rows)}")

@@ -4,9 +4,9 @@ from itertools import islice
 
 import numpy as np
 import torch
-from common import azimuths, markdown, read_chips
 from matplotlib.figure import Figure
 
+from common import azimuths, markdown, read_chips
 from kaadar.card import Intake
 from kaadar_train.features import FeatureNetwork, plan_architecture
 from kaadar_train.parzen_grid import descend

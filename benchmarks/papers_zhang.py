@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from common import markdown
 from matplotlib.figure import Figure
 from sklearn.decomposition import KernelPCA
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from torch import nn
 
+from common import markdown
 from kaadar import Classifier
 from kaadar_export import export
 from kaadar_train import KernelAutoassociator, train

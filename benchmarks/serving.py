@@ -232,22 +232,25 @@ def main():
     print(f"{hardware()}\n\n{markdown(heading, rows)}")
     print(markdown(["µs a frame", ""], [[name, f"{value:.1f}"] for name, value in graph.items()]))
 
-    def pair(top, bottom):
-        return " / ".join(
-            f"{graph[f'{top}, {n}'] / graph[f'{bottom}, {n}']:.2f}×" for n in ("alone", "batched")
-        )
+    def times(*ratios):
+        return " / ".join(f"{ratio:.2f}×" for ratio in ratios)
 
-    best, plain = max(rate[name] for name in PEERS), "plain loop"
+    def against_graph(name):
+        return times(*(graph[f"{name}, {n}"] / graph[f"graph, {n}"] for n in ("alone", "batched")))
+
+    best, bare = max(rate[name] for name in PEERS), 1e6 / graph["graph, batched"]
+    trips = [by["kaadar"] / by["plain loop"] for by in (p50, p99)]
+    sizes = [memory["kaadar"] / memory[name] for name in ("plain loop", "mosec")]
     ratios = {
-        "one frame a message, against the best peer": f"{rate['kaadar'] / best:.2f}×",
-        "`Client.stream`, against the best peer": f"{rate['Client'] / best:.2f}×",
-        "`Client.stream`, against the bare model": f"{rate['Client'] * graph['graph, batched'] / 1e6:.0%}",
+        "one frame a message, against the best peer": times(rate["kaadar"] / best),
+        "`Client.stream`, against the best peer": times(rate["Client"] / best),
+        "`Client.stream`, against the bare model": f"{rate['Client'] / bare:.0%}",
         "with a subscriber, against without": f"{rate['subscribed'] / rate['Client']:.0%}",
-        "round trip p50 / p99, against the plain loop": f"{p50['kaadar'] / p50[plain]:.2f}× / {p99['kaadar'] / p99[plain]:.2f}×",
-        "A-ConvNet against the graph, alone / batched": pair("A-ConvNet", "graph"),
-        "`Classifier` against the graph, alone / batched": pair("Classifier", "graph"),
-        "memory against the plain loop / mosec": f"{memory['kaadar'] / memory[plain]:.2f}× / {memory['kaadar'] / memory['mosec']:.2f}×",
-        "start, against mosec": f"{start['kaadar'] / start['mosec']:.2f}×",
+        "round trip p50 / p99, against the plain loop": times(*trips),
+        "A-ConvNet against the graph, alone / batched": against_graph("A-ConvNet"),
+        "`Classifier` against the graph, alone / batched": against_graph("Classifier"),
+        "memory against the plain loop / mosec": times(*sizes),
+        "start, against mosec": times(start["kaadar"] / start["mosec"]),
         "processor, idle / at 30 frames/s": f"{cpu[0]:.2f}% / {cpu[30]:.2f}%",
     }
     print(markdown(["ratio", "measured"], ratios.items()))

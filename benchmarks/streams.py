@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from common import WORK, azimuths, hardware, markdown, measured, read_chips
 
+from common import WORK, azimuths, hardware, markdown, measured, read_chips
 from kaadar import Client, Subscriber
 from kaadar.server.process import ServerProcess
 
@@ -107,9 +107,8 @@ def main():
     for source in sources:
         for name, value in source:
             figures[name].append(f"{round(value, 1):g}")
-    print(
-        f"{hardware()}\n\n{markdown(['', 'measured'], [(k, ', '.join(v)) for k, v in figures.items()])}"
-    )
+    rows = [(name, ", ".join(values)) for name, values in figures.items()]
+    print(f"{hardware()}\n\n{markdown(['', 'measured'], rows)}")
 
 
 if __name__ == "__main__":

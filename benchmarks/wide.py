@@ -9,16 +9,16 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+
 from common import hardware, markdown, measured, read_chips
 from graphs import microseconds
-from serving import latencies, stream_rate
-
 from kaadar import Classifier, Client
 from kaadar.cli import COMMANDS
 from kaadar.keys import generate
 from kaadar.server.process import ServerProcess
 from kaadar_export import export
 from kaadar_train import train
+from serving import latencies, stream_rate
 
 MSTAR, CHECKPOINT, MODEL = map(Path, sys.argv[1:4])
 SERVED = ["Python, µs a frame", "wire, µs alone", "wire, frames/s"]

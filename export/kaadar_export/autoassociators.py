@@ -92,9 +92,9 @@ def _quadratic(products: Var, polynomials: Sequence[Polynomial], readouts: list[
     classes, (prototypes, outputs) = len(readouts), max(readout.shape for readout in readouts)
     if (size := 4 * classes * outputs * prototypes**2) > MAX_QUADRATIC_BYTES:
         raise ModelError(
-            f"the quadratic form would take {size / 2**20:,.0f} MiB ({classes} classes x {outputs} "
-            f"outputs x {prototypes}² prototypes), past the limit of {MAX_QUADRATIC_BYTES // 2**20} "
-            "MiB; the factored form is the same function"
+            f"the quadratic form would take {size / 2**20:,.0f} MiB ({classes} classes x "
+            f"{outputs} outputs x {prototypes}² prototypes), past the limit of "
+            f"{MAX_QUADRATIC_BYTES // 2**20} MiB; the factored form is the same function"
         )
     weights, betas, constants = map(
         _stack, zip(*map(quadratic_form, polynomials, readouts), strict=True)

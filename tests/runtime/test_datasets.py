@@ -62,7 +62,8 @@ def test_an_npz_brings_its_own_labels(tmp_path):
     "text",
     [
         "path,label,start,stop\nr/1.npy,up,1,3\nr/1.npy,down,4,\n",
-        '\ufeffMy list\r\n\r\nLabel;Path;Start;Stop;Note\r\nup;r\\1.npy;1,0;3E+00;"a;b"\r\ndown;r/1.npy;4.0\r\n',
+        "\ufeffMy list\r\n\r\nLabel;Path;Start;Stop;Note\r\n"
+        'up;r\\1.npy;1,0;3E+00;"a;b"\r\ndown;r/1.npy;4.0\r\n',
     ],
 )
 def test_a_list_labels_spans_of_a_recording(tmp_path, text):

@@ -51,7 +51,7 @@ def test_a_decision_has_the_documented_keys(engine, chips, classifier):
     }  # fmt: skip
 
 
-@pytest.mark.parametrize("dtype", [name for name in protocol.ITEM_BYTES])
+@pytest.mark.parametrize("dtype", list(protocol.ITEM_BYTES))
 def test_every_type_gives_the_same_decision(engine, chips, dtype):
     levels = np.round(chips[60] * (120 / chips[60].max()))
     plain, other = turn(engine, request(levels), request(levels.astype(dtype), seq=1))

@@ -116,11 +116,11 @@ def test_validation_data_replaces_holding_out():
 
 def test_what_cannot_work_says_why():
     frames, labels = bars(2, 4)
-    with pytest.raises(DataError, match="at least 3 .* c001 has 2"):
+    with pytest.raises(DataError, match=r"at least 3 .* c001 has 2"):
         train(frames[:6], labels[:6])
     with pytest.raises(DataError, match="8 frames or clips, but 6 labels"):
         train(frames, labels[:6])
-    with pytest.raises(DataError, match="1x16x16.*1x32x32"):
+    with pytest.raises(DataError, match=r"1x16x16.*1x32x32"):
         train(frames, labels, size=32)
     with pytest.raises(DataError, match="clip 0 has 16 frames, fewer than the window's 20"):
         train(frames, labels, window=20)

@@ -22,6 +22,7 @@ from kaadar_train.recipe import Recipe
 MAX_PROTOTYPES = 5000
 # Of α, against k. Magnifying a very tight class any further would magnify rounding as well.
 LEAST_SCALE = 0.05
+FULL_RIDGE_SAMPLES = 300  # KAA-2's whole ridge would outweigh a handful of samples
 JITTER = 1e-9
 
 
@@ -92,7 +93,8 @@ def fit_autoassociator(
     least = LEAST_SCALE * float(gram.abs().mean()) + 1e-300
     scale = alphas.square().sum(dim=1).mean().clamp(min=least)
     polynomial = Polynomial(projection, offset, alphas.T / scale)
-    readout = _solve(polynomial(products), targets, recipe.ridge * polynomial(gram))
+    ridge = recipe.ridge * min(len(samples) / FULL_RIDGE_SAMPLES, 1)
+    readout = _solve(polynomial(products), targets, ridge * polynomial(gram))
     return Autoassociator(kernel, prototypes, readout, polynomial)
 
 
