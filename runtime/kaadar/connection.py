@@ -127,7 +127,8 @@ class Connection:
             raise KaadarError(f"{self._link.endpoint} is not a kaadar server: {error}") from error
         exchange = self._pending[0]
         seq = answer.decisions[0].seq if answer.decisions else answer.seq
-        if exchange.seq != (None if seq is msgspec.UNSET else seq):
+        # An error whose seq is nil comes from a server that could not read it, and so is in step.
+        if seq is not None and exchange.seq != (None if seq is msgspec.UNSET else seq):
             return False
         self._pending.popleft()
         self._pending_bytes -= len(exchange.payload)

@@ -165,6 +165,7 @@ def test_a_new_sender_restarts_a_stream_and_the_old_one_is_told(motion_file):
     *answers, back = turn(engine, *old, new, request(frames[9], seq=9, sender="old"))
     assert [state == "filling" for state in states(answers)[-3:]] == [True, False, True]
     assert back["error"]["code"] == "name_in_use"
+    assert states(turn(engine, request(frames[9], seq=9, sender="old"), now=11)) == ["filling"]
 
 
 def test_interleaved_streams_keep_their_own_windows(motion_file):

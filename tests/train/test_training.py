@@ -94,6 +94,14 @@ def test_negative_values_imply_decibels_in_which_an_offset_is_a_gain(exported):
     )
 
 
+def test_failed_captures_in_the_training_data_do_not_make_blanks_known(exported):
+    frames, labels = bars(2, 30)
+    frames[:2], frames[2:4] = 0, 0.7
+    assert (
+        labels_of(exported(train(frames, labels, recipe=QUICK)).classify(frames[:4])) == [None] * 4
+    )
+
+
 def test_identical_frames_still_train(exported):
     frames, labels = bars(2, 1)
     classifier = exported(train(frames.repeat(6, axis=0), labels.repeat(6), recipe=QUICK))

@@ -19,6 +19,7 @@ DOUBT, MOST_DOUBT = 8.0, 0.3
 BORROWED_FRAMES = 200  # how many frames' worth the other classes' spread counts for
 USUAL_SPREAD = 0.5  # of log errors, for when there is next to nothing to go by
 JUNK_ACCEPTED = 0.001
+BLANK = 1e-5  # how far from 1 rounding can put a constant frame's flatness
 LEAST_CONTRAST = 0.5  # against the least seen, in 1 - flatness
 
 
@@ -78,7 +79,9 @@ def _tail(scores: Array, accept: float) -> float:
 
 def flatness_limit(flatness: Tensor) -> float:
     """Frames far flatter than a class's own are blank, or are decibels taken for magnitudes."""
-    seen = float(np.quantile(flatness.numpy(), 0.99, method="lower"))
+    values = flatness.numpy()
+    values = values[np.isfinite(values) & (np.abs(values - 1) > BLANK)]  # blanks set no precedent
+    seen = float(np.quantile(values, 0.99, method="lower")) if len(values) else 1.0
     if seen < 1:
         return 1 - (1 - seen) * LEAST_CONTRAST
-    return min(seen / LEAST_CONTRAST, 1e30)  # its own frames are blank, or hold negative values
+    return seen / LEAST_CONTRAST  # the class's own frames have no contrast, or negative values

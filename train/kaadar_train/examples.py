@@ -169,19 +169,20 @@ def _cut(take: Take, window: int) -> tuple[Array, list[str]]:
     labels: list[str] = []
     for label, run in groupby(take.labels):
         count = len(list(run))
-        if label is not None:  # a short run gets one example around it, a long one several
-            spare = count - length
-            several = (
-                np.linspace(0, spare, 1 + math.ceil(spare / (2 * margin)))
-                if spare > margin
-                else None
-            )
-            offsets = [spare / 2] if several is None else several.tolist()
+        if label is not None:
+            offsets = _offsets(count - length, margin)
             starts += [start + offset for offset in offsets]
             labels += [label] * len(offsets)
         start += count
     cuts = np.floor(starts).astype(int)[:, None] + np.arange(length)
     return cuts.clip(0, len(take.labels) - 1), labels
+
+
+def _offsets(spare: int, margin: int) -> list[float]:
+    """A short run gets one example around its middle; a long one, enough to reach every window."""
+    if spare <= margin:
+        return [spare / 2]
+    return np.linspace(0, spare, 1 + math.ceil(spare / (2 * margin))).tolist()
 
 
 def _common_shape(shapes: dict[tuple[int, ...], list[Take]]) -> tuple[int, ...]:

@@ -66,7 +66,7 @@ _ZHANG = {"features": "none", "prototypes": "all", "views": 0}
 NAMED: dict[str, dict[str, Any]] = {
     "default": {},
     "fisher": {"features": "grid", "layers": (4, 2), "steps": 300, "rate": 0.3, "views": 0},
-    "kaa1": {**_ZHANG, "kaa": 1, "width": 1.0, "components": 100, "ridge": 0.1},
+    "kaa1": {**_ZHANG, "kaa": 1, "width": 2.0, "components": 75, "ridge": 0.3},
     "kaa2": {**_ZHANG, "kaa": 2, "width": 2.0, "components": 40, "ridge": 1.0},
 }
 

@@ -138,7 +138,7 @@ class Engine:
         stream = self.streams.by_name.get(name)
         sender = route if request.sender == protocol.NIL else bytes(request.sender)
         if stream is None or stream.sender != sender:
-            stream = self._claim(stream, name, sender)
+            stream = self._claim(stream, name, sender, now)
         stream.seen = now
         if stream.next_seq < seq < stream.next_seq + MAX_GAP:
             stream.lost += (gap := seq - int(stream.next_seq))
@@ -169,13 +169,15 @@ class Engine:
         self._batch = batch
         return batch
 
-    def _claim(self, stream: LiveStream | None, name: str, sender: bytes | Route) -> LiveStream:
+    def _claim(
+        self, stream: LiveStream | None, name: str, sender: bytes | Route, now: float
+    ) -> LiveStream:
         if len(sender) > protocol.MAX_NAME + 2:  # with msgpack's header
             raise RefusedError("malformed", f"sender is longer than {protocol.MAX_NAME} bytes")
         if stream is None:
             return self.streams.open(name, sender)
         self._catch_up()  # the old sender's frames belong to the old state
-        stream.hand_over(sender, self.classifier.card)
+        stream.hand_over(sender, self.classifier.card, now)
         return stream
 
     def _operate(self, op: str, route: Route) -> dict[str, Any]:

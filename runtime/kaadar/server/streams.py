@@ -16,6 +16,7 @@ from kaadar.windows import window_for
 MAX_STREAMS = 10_000
 MAX_WINDOW_BYTES = 512 * 2**20  # of all streams together
 CROWDED_IDLE_SECONDS = 10.0
+CLAIM_SECONDS = 10.0  # a sender silent for longer no longer keeps out one that it displaced
 RECENT_FRAMES = 1000
 
 CLOCK_DRIFT = 1e-3  # well above what quartz or a slewing clock does
@@ -73,8 +74,8 @@ class LiveStream:
         self.tracker = EventTracker(card.patience)
         self.age = AgeMeter()
 
-    def hand_over(self, sender: Hashable, card: Card) -> None:
-        if sender in self._displaced:
+    def hand_over(self, sender: Hashable, card: Card, now: float) -> None:
+        if sender in self._displaced and now - self.seen < CLAIM_SECONDS:
             raise RefusedError(
                 "name_in_use", f"the stream name {self.name!r} is in use by another sender"
             )
