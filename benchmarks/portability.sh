@@ -23,7 +23,9 @@ print(f"{sys.argv[1]}: {same} of {len(pairs)} decisions the same, novelty within
 
 "$root/deploy/bundle.sh" "$work/x86-bundle" "$python" x86_64 >/dev/null
 sh "$work/x86-bundle/install.sh" "$work/x86"
-echo "the plain install, with pip and the metrics extra: $(du -sm "$work/x86" | cut -f1) MiB"
+"$work/x86/bin/pip" install --quiet --no-index --find-links "$work/x86-bundle" --target "$work/plain" kaadar
+echo "the plain install, with bytecode: $(du -sm --apparent-size "$work/plain" | cut -f1) MiB of files," \
+    "$(du -sm "$work/plain" | cut -f1) MiB on disk, $(du -sm "$work/x86" | cut -f1) MiB with pip and metrics"
 decide "$work/x86/bin/kaadar" >"$work/native.jsonl"
 for cpu in Haswell Nehalem; do
     compare "x86 $cpu, no VNNI" qemu-x86_64 -cpu "$cpu,check=off" "$work/x86/bin/python" -m kaadar
@@ -38,6 +40,12 @@ apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::
 "${apt[@]}" update
 "${apt[@]}" install --download-only --no-install-recommends python3 libstdc++6
 for package in "$work"/apt/archives/*.deb; do dpkg --extract "$package" "$work/arm"; done
+# onnxruntime reads this at import, and crashes on the x86 one that qemu would pass through.
+mkdir -p "$work/arm/proc"
+for ((core = 0; core < $(nproc --all); core++)); do
+    printf 'processor\t: %d\nFeatures\t: fp asimd crc32 cpuid\nCPU implementer\t: 0x41\n' "$core"
+    printf 'CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n'
+done >"$work/arm/proc/cpuinfo"
 arm=(qemu-aarch64 -cpu cortex-a72 -L "$work/arm" "$work/arm/usr/bin/python3")
 "$root/deploy/bundle.sh" "$work/arm-bundle" "$("${arm[@]}" -V | grep -o '3\.[0-9]*')" >/dev/null
 for wheel in "$work"/arm-bundle/*.whl; do python3 -m zipfile --extract "$wheel" "$work/arm-site"; done

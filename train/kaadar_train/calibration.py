@@ -18,6 +18,7 @@ from kaadar.frames import Array
 DOUBT, MOST_DOUBT = 8.0, 0.3
 BORROWED_FRAMES = 200  # how many frames' worth the other classes' spread counts for
 USUAL_SPREAD = 0.5  # of log errors, for when there is next to nothing to go by
+DRIFT = 1.2
 JUNK_ACCEPTED = 0.001
 BLANK = 1e-5  # how far from 1 rounding can put a constant frame's flatness
 LEAST_CONTRAST = 0.5  # against the least seen, in 1 - flatness
@@ -26,6 +27,12 @@ LEAST_CONTRAST = 0.5  # against the least seen, in 1 - flatness
 def check_accept(accept: float) -> None:
     if not 0 < accept < 1:
         raise SettingError(f"accept is a share between 0 and 1, such as 0.99; got {accept}")
+
+
+def allow_for_drift(errors: Tensor) -> Tensor:
+    """Errors from blocks within the training recordings, spread as a new recording's would be."""
+    logs = errors.clamp(min=1e-30).log()
+    return (logs.mean() + DRIFT * (logs - logs.mean())).exp()
 
 
 def set_thresholds(

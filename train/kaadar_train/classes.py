@@ -9,7 +9,7 @@ from torch import Tensor
 
 from kaadar.frames import Array
 from kaadar_train.autoassociators import Autoassociator, fit_autoassociator
-from kaadar_train.calibration import flatness_limit, set_thresholds
+from kaadar_train.calibration import allow_for_drift, flatness_limit, set_thresholds
 from kaadar_train.examples import Examples
 from kaadar_train.kernels import Kernel
 from kaadar_train.model import Encoder, LearntClass, batch_size
@@ -57,10 +57,17 @@ class ClassFitter:
         return fit_autoassociator(rows, kernel, self._recipe, self._seed, rejected=mistaken)
 
     def make_class(
-        self, name: str, positions: Array, autoassociator: Autoassociator, held_out_errors: Tensor
+        self,
+        name: str,
+        positions: Array,
+        autoassociator: Autoassociator,
+        held_out_errors: Tensor,
+        is_fresh: bool = False,
     ) -> LearntClass:
-        """A class that still lacks its threshold."""
+        """A class that still lacks its threshold. `is_fresh` errors come from separate data."""
         flatness = encode(self._encoder, self._examples, evenly(positions, MOST_FRAMES))[1]
+        if not (is_fresh or self._examples.has_recordings(positions)):
+            held_out_errors = allow_for_drift(held_out_errors)
         kept = min(max(SAMPLE_VALUES // math.prod(self._examples.intake.input_shape), 2), SAMPLES)
         return LearntClass(
             name,

@@ -16,6 +16,7 @@ from kaadar.files.datasets import Block, by_recording
 from kaadar.files.layout import Layout
 from kaadar.frames import Array, centre_crop, implied_scale, prepare
 from kaadar.text import dimensions, some
+from kaadar_train import holdout
 
 MARGIN = 1 / 8  # of the frame's size, on every side
 TIME_MARGIN = 1 / 4  # of the window, before and after
@@ -57,6 +58,10 @@ class Examples:
         order = np.argsort(self.labels, kind="stable")
         names, starts = np.unique(self.labels[order], return_index=True)
         return dict(zip(names.tolist(), np.split(order, starts[1:]), strict=True))
+
+    def has_recordings(self, positions: Array) -> bool:
+        """Whether holding out from these examples spares whole recordings, and not blocks."""
+        return self.intake.window > 1 or holdout.has_recordings(self.groups[positions])
 
     def inputs(self, positions: Array, later: int = 0) -> Tensor:
         """Examples as the model takes them, with a window moved `later` frames on."""

@@ -97,7 +97,9 @@ def train_model(takes: Takes, validation: Takes | None, options: Options) -> Mod
         if checks is None:  # the held-out frames have done their job, so learn from them too
             autoassociator = fitter.fit(rows, kernel)
         classes.append(
-            fitter.make_class(name, by_class[name], autoassociator, errors[truth == number])
+            fitter.make_class(
+                name, by_class[name], autoassociator, errors[truth == number], checks is not None
+            )
         )
 
     provenance = {
@@ -150,8 +152,8 @@ def _describe(
         "%d %s of %s in %d classes, taken as kind %s, scale %s",
         *(len(examples), unit, dimensions(intake.shape), len(by_class), kind, intake.scale),
     )
-    recorded = [holdout.has_recordings(examples.groups[own]) for own in by_class.values()]
-    ways = {"whole recordings" if r or intake.window > 1 else "contiguous blocks" for r in recorded}
+    recorded = [examples.has_recordings(own) for own in by_class.values()]
+    ways = {"whole recordings" if r else "contiguous blocks" for r in recorded}
     way = "the validation data" if given else " and ".join(sorted(ways))
     log.info("holding out %d for the thresholds: %s", sum(map(len, held.values())), way)
 
