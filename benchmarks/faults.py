@@ -267,22 +267,24 @@ def ip(*arguments):
 
 def main():
     from kaadar_export import export
+    from kaadar_train import enroll
 
     checkpoint, chips, *chosen = sys.argv[1:]
     frames = read_chips(chips, 64)[0]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        model, other, large = (folder / f"{name}.onnx" for name in ("model", "other", "large"))
+        model, other, slow, large = (folder / f"{number}.onnx" for number in range(4))
         export(checkpoint, model)
         export(checkpoint, other, precision="float32")
-        export(checkpoint, large, form="quadratic")
+        export(checkpoint, slow, form="quadratic")
+        export(enroll(checkpoint, frames[:60], np.arange(60) // 10), large, form="quadratic")
         scenarios = {
             "soak": lambda: soak([model, other], frames, folder),
             "swap-stall": lambda: swap_stall(large, frames),
             "malformed": lambda: malformed(model, frames),
             "crowd": lambda: crowd(model, frames),
-            "overload": lambda: overload(large, frames),
-            "shedding": lambda: overload(large, frames, max_age=0.1),
+            "overload": lambda: overload(slow, frames),
+            "shedding": lambda: overload(slow, frames, max_age=0.1),
             "restart": lambda: restart(model, frames),
             "cut-link": lambda: cut_link(model),
         }
