@@ -35,8 +35,11 @@ def _pool(inputs: Var, plan: Preprocessing) -> Var:
     """Mean pooling of (N, planes, height, width), where time and channels share the planes."""
     (time, *cell), (channels, height, width) = plan.pool, plan.intake.shape
     if time > 1:  # onnxruntime pools in three dimensions slowly, so time gets its own pass
-        by_time = op.reshape(inputs, integers(0, 1, plan.intake.window, channels * height * width))
-        inputs = op.average_pool(by_time, kernel_shape=[time, 1], strides=[time, 1])
+        steps = plan.pooled_shape[0]
+        if steps * time < plan.intake.window:
+            inputs = op.slice(inputs, integers(0), integers(steps * time * channels), integers(1))
+        by_time = op.reshape(inputs, integers(0, steps, time, channels * height * width))
+        inputs = op.reduce_mean(by_time, axes=[2])
         inputs = op.reshape(inputs, integers(0, plan.map_shape[0], height, width))
     return inputs if cell == [1, 1] else op.average_pool(inputs, kernel_shape=cell, strides=cell)
 

@@ -86,6 +86,13 @@ def test_every_combination_passes_the_export_check(tmp_path, features, kaa, kern
     )
 
 
+@pytest.mark.parametrize("window", [5, 16, 19])
+def test_windows_of_any_length_pass_the_export_check(tmp_path, window):
+    clips = np.random.default_rng(0).random((8, 24, 2, 9, 40))
+    model = train(clips, np.arange(8) // 4, window=window, recipe="steps=5")
+    assert export(model, tmp_path / "m.onnx", precision="float32").holds
+
+
 def test_raw_frames_far_from_the_origin_do_not_cancel(tmp_path):
     frames, labels = bars(3, 14)
     assert export(train(frames + 50, labels, recipe="kaa2"), tmp_path / "m.onnx").difference < 1e-3
