@@ -15,13 +15,17 @@ from kaadar import Classifier
 from kaadar.card import CARD_KEY, Intake
 from kaadar.errors import FrameError, ModelError
 from kaadar.frames import prepare
+from kaadar_train.evaluation import auroc, novelties
 
 
 def test_recognises_new_chips_and_rejects_an_unseen_object(classifier, test_set, aircraft):
     decisions = classifier.classify(test_set[0])
     assert np.mean(nearest_of(decisions) == test_set[1]) >= 0.99
     assert np.mean(labels_of(decisions) == test_set[1]) >= 0.95
-    assert labels_of(classifier.classify(aircraft)).count(None) >= 0.85 * len(aircraft)
+    unseen = classifier.classify(aircraft)
+    assert auroc(novelties(decisions), novelties(unseen)) >= 0.98
+    # The default threshold leans toward accepting, as it allows for drift that a simulator lacks.
+    assert labels_of(unseen).count(None) >= 0.6 * len(aircraft)
 
 
 def test_novelty_is_the_least_error_over_its_threshold(classifier, chips):

@@ -19,6 +19,7 @@ DOUBT, MOST_DOUBT = 8.0, 0.3
 BORROWED_FRAMES = 200  # how many frames' worth the other classes' spread counts for
 USUAL_SPREAD = 0.5  # of log errors, for when there is next to nothing to go by
 DRIFT = 1.2
+LEAST_ACCEPTED = 0.9  # of a class so faint that its own worst frames fit no better than noise
 JUNK_ACCEPTED = 0.001
 BLANK = 1e-5  # how far from 1 rounding can put a constant frame's flatness
 LEAST_CONTRAST = 0.5  # against the least seen, in 1 - flatness
@@ -54,8 +55,8 @@ def set_thresholds(
     thresholds = []
     for each, centre, spread, noise in zip(logs, centres, spreads, junk, strict=True):
         threshold = math.exp(centre + tail * spread * math.sqrt(1 + 1 / len(each)))
-        if noise is not None:  # few frames make a wide guess, which must not let noise in
-            seen = math.exp(np.quantile(each, accept)) * (1 + 1 / len(each))
+        if noise is not None:  # a wide guess, from few frames or a long tail, must not let noise in
+            seen = math.exp(np.quantile(each, min(accept, LEAST_ACCEPTED))) * (1 + 1 / len(each))
             threshold = min(threshold, max(0.8 * float(noise.quantile(JUNK_ACCEPTED)), seen))
         thresholds.append(threshold)
     return thresholds
