@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest
+.PHONY: demo test test-plain test-lowest
 
 demo: .venv/train.installed
 	$(BIN)/kaadar demo
@@ -11,6 +11,12 @@ test: .venv/test.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# The runtime's tests on what a device has: the plain install, with no extra but pytest's.
+test-plain:
+	$(PYTHON) -m venv --clear build/plain
+	build/plain/bin/pip install --quiet --constraint constraints.txt ".[test-plain]"
+	build/plain/bin/pytest tests/runtime
 
 # The tests again, on the oldest Python and the lowest versions that pyproject.toml allows.
 test-lowest: .venv/test.installed

@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 from torch import nn
 from torch.nn import functional
 
-from kaadar.frames import centre_crop
+from kaadar.model.frames import centre_crop
 
 
 def a_convnet(classes):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kaadar.files.datasets import read_blocks
+from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
-from kaadar.files.sources import find_labelled
-from kaadar.frames import centre_crop
+from kaadar.files.listing import find_labelled
+from kaadar.model.frames import centre_crop
 
 KAADAR = [sys.executable, "-m", "kaadar"]
 WORK = Path(__file__).parent.parent / "build"
@@ -21,9 +21,9 @@ WORK = Path(__file__).parent.parent / "build"
 
 def read_chips(folder, size):
     """A folder's chips, centre-cropped, with their labels and paths."""
-    blocks = list(read_blocks(find_labelled(Path(folder)), Layout()))
-    chips = np.stack([centre_crop(block.frames[0, 0], size, size) for block in blocks])
-    return chips, np.array([b.labels[0] for b in blocks]), [b.source.path for b in blocks]
+    chunks = list(read_chunks(find_labelled(Path(folder)), Layout()))
+    chips = np.stack([centre_crop(chunk.frames[0, 0], size, size) for chunk in chunks])
+    return chips, np.array([b.labels[0] for b in chunks]), [b.source.path for b in chunks]
 
 
 def azimuths(mstar, paths):

@@ -13,7 +13,7 @@ import numpy as np
 
 from common import hardware, markdown, read_chips
 from kaadar import Classifier
-from kaadar.session import open_session
+from kaadar.model.session import open_session
 
 BATCH = 32
 

@@ -7,10 +7,10 @@ import torch
 from matplotlib.figure import Figure
 
 from common import azimuths, markdown, read_chips
-from kaadar.card import Intake
-from kaadar_train.features import FeatureNetwork, plan_architecture
-from kaadar_train.parzen_grid import descend
-from kaadar_train.preprocessing import Preprocessing
+from kaadar.model.card import Intake
+from kaadar_train.features.network import FeatureNetwork, plan_architecture
+from kaadar_train.features.preprocessing import Preprocessing
+from kaadar_train.papers.parzen_grid import descend
 from kaadar_train.recipe import parse_recipe
 
 EXPERIMENTS = {
@@ -63,7 +63,7 @@ def draw(row, network, iteration, names, features, maps):
 
 
 def vehicles(data):
-    recipe, rows, figures = parse_recipe("fisher", "chip"), [], {}
+    settings, rows, figures = parse_recipe("fisher", "chip").features, [], {}
     for title, (names, stops) in EXPERIMENTS.items():
         views = {
             "training": [half_turn(data / "mstar", "train", name, 50) for name in names],
@@ -71,11 +71,11 @@ def vehicles(data):
         }
         torch.manual_seed(0)
         network, maps = (
-            FeatureNetwork(plan_architecture((1, 64, 64), recipe)),
+            FeatureNetwork(plan_architecture((1, 64, 64), settings)),
             torch.cat(views["training"]),
         )
         iterations, figure = (
-            descend(network, maps, recipe),
+            descend(network, maps, settings),
             Figure((12, 3 * len(stops)), layout="constrained"),
         )
         for row, stop, count in zip(

@@ -14,9 +14,9 @@ from torch import nn
 
 from common import markdown
 from kaadar import Classifier
+from kaadar.evaluation.accuracy import auroc
 from kaadar_export import export
 from kaadar_train import KernelAutoassociator, train
-from kaadar_train.evaluation import auroc
 
 
 def vectors(path):

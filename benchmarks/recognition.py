@@ -16,10 +16,10 @@ import numpy as np
 from baselines import train_cnn, train_svm
 from common import azimuths, hardware, markdown, read_chips
 from kaadar import Classifier
-from kaadar.frames import centre_crop
+from kaadar.evaluation.accuracy import auroc
+from kaadar.model.frames import centre_crop
 from kaadar_export import export
 from kaadar_train import enroll, train
-from kaadar_train.evaluation import auroc
 
 UNSEEN = (("2S1", "D7", "ZIL131"), ("BRDM_2", "BTR60", "T62"), ("BMP2", "BTR70", "T72"))
 CONDITIONS = ("other-serials", "other-builds", "steeper-look")

@@ -14,8 +14,8 @@ from common import hardware, markdown, measured, read_chips
 from graphs import microseconds
 from kaadar import Classifier, Client
 from kaadar.cli import COMMANDS
-from kaadar.keys import generate
 from kaadar.server.process import ServerProcess
+from kaadar.wire.keys import generate
 from kaadar_export import export
 from kaadar_train import train
 from serving import latencies, stream_rate

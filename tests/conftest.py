@@ -8,12 +8,13 @@ import pytest
 import zmq
 from hypothesis import settings
 
-from helpers import MOVES, WINDOW, clip
+import kaadar_export
+import kaadar_train
+from faces import open_face
+from helpers import MOVES, STORED, WINDOW, clip
 from kaadar import Classifier
-from kaadar.keys import generate
 from kaadar.server.process import ServerProcess
-from kaadar_export import export
-from kaadar_train import enroll, save, train
+from kaadar.wire.keys import generate
 from kaadar_train.simulator import VEHICLES, simulate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -35,11 +36,6 @@ def _vehicles(each, seed):
 
 
 @pytest.fixture(scope="session")
-def model():
-    return train(*_vehicles(200, seed=0), size=64, recipe="steps=600")
-
-
-@pytest.fixture(scope="session")
 def test_set():
     return _vehicles(50, seed=1)
 
@@ -55,26 +51,18 @@ def aircraft():
 
 
 @pytest.fixture(scope="session")
-def files(tmp_path_factory):
-    return tmp_path_factory.mktemp("models")
+def onnx_file():
+    return STORED / "vehicles.onnx"
 
 
 @pytest.fixture(scope="session")
-def checkpoint(model, files):
-    save(model, files / "model.kaa")
-    return files / "model.kaa"
+def other_onnx_file():
+    return STORED / "vehicles-and-aircraft.onnx"
 
 
 @pytest.fixture(scope="session")
-def onnx_file(model, files):
-    export(model, files / "model.onnx")
-    return files / "model.onnx"
-
-
-@pytest.fixture(scope="session")
-def other_onnx_file(model, files):
-    export(enroll(model, simulate("aircraft", 120, seed=2), "aircraft"), files / "other.onnx")
-    return files / "other.onnx"
+def motion_file():
+    return STORED / "motion.onnx"
 
 
 @pytest.fixture(scope="session")
@@ -82,16 +70,40 @@ def classifier(onnx_file):
     return Classifier(onnx_file)
 
 
+# These are trained afresh, so the runtime's tests must not use them.
+
+
+@pytest.fixture(scope="session")
+def model():
+    return kaadar_train.train(*_vehicles(200, seed=0), size=64, recipe="steps=600")
+
+
 @pytest.fixture(scope="session")
 def motion_model():
-    clips = [clip(move, seed) for move in MOVES for seed in range(30)]
-    return train(clips, np.repeat(list(MOVES), 30), window=WINDOW, recipe="steps=200")
+    clips, labels = [clip(move, seed) for move in MOVES for seed in range(30)], list(MOVES)
+    return kaadar_train.train(clips, np.repeat(labels, 30), window=WINDOW, recipe="steps=200")
 
 
 @pytest.fixture(scope="session")
-def motion_file(motion_model, files):
-    export(motion_model, files / "motion.onnx")
-    return files / "motion.onnx"
+def files(tmp_path_factory):
+    return tmp_path_factory.mktemp("models")
+
+
+@pytest.fixture(scope="session")
+def checkpoint(model, files):
+    kaadar_train.save(model, files / "model.kaa")
+    return files / "model.kaa"
+
+
+@pytest.fixture(scope="session")
+def trained_file(model, files):
+    kaadar_export.export(model, files / "model.onnx")
+    return files / "model.onnx"
+
+
+@pytest.fixture(scope="session")
+def trained(trained_file):
+    return Classifier(trained_file)
 
 
 @pytest.fixture
@@ -104,6 +116,11 @@ def live_file(onnx_file, tmp_path):
 def cleanup():
     with ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture(params=["blocking", "asyncio"])
+def face(request, cleanup):
+    return open_face(request.param, cleanup)
 
 
 @pytest.fixture

@@ -1,29 +1,35 @@
 """What tests of every part need: waiting on conditions, running commands, and small data."""
 
+import csv
+import json
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgpack
 import numpy as np
+import psutil
 import pytest
 from click.testing import CliRunner
 
 from kaadar.cli import main
 
 ROOT = Path(__file__).parent.parent
+STORED = ROOT / "tests" / "stored"
 KAADAR = [sys.executable, "-m", "kaadar"]
 MOVES = {"closer": (-1, -3), "further": (1, 3), "still": (0, 0)}
 WINDOW = 8
 
 
-def wait_until(condition, seconds=20):
+def wait_until(condition, seconds=20, pause=0.01):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
+        time.sleep(pause)
     return result
 
 
@@ -42,6 +48,35 @@ def spawn(*command, **options):
         text=True,
         **options,
     )
+
+
+@contextmanager
+def paused(server):
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        wait_until(lambda: psutil.Process(server.process.pid).status() == "stopped", pause=0)
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def without_modules(blocked, *arguments):
+    """Run a command as if some packages were not installed."""
+    script = f"import sys; sys.modules.update(dict.fromkeys({list(blocked)}))"
+    command = [sys.executable, "-c", f"{script}; from kaadar.cli import main; main()"]
+    return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
+
+
+class Extra:
+    """A module from one of the extras. A test that uses it skips on the plain install."""
+
+    def __init__(self, name):
+        self._name = name
+
+    def __getattr__(self, attribute):
+        if attribute.startswith("_"):  # pytest looks for these while it collects
+            raise AttributeError(attribute)
+        return getattr(pytest.importorskip(self._name), attribute)
 
 
 def needs(program, package):
@@ -79,6 +114,35 @@ def bars(classes, each, shape=(16, 16), seed=0):
     frames = patterns[..., : shape[-2], : shape[-1]].repeat(each, axis=0)
     frames += 0.1 * np.random.default_rng(seed).random(frames.shape)
     return frames.astype(np.float32), np.repeat([f"c{i:03}" for i in range(classes)], each)
+
+
+def assert_decides_as_recorded(model, recording):
+    recorded = json.loads(np.load(recording)["decisions"].item())
+    now = [
+        json.loads(line) for line in run("predict", model, recording, "--json").stdout.splitlines()
+    ]
+    assert [each["label"] for each in now] == [each["label"] for each in recorded]
+    assert [each["novelty"] for each in now] == pytest.approx(
+        [each["novelty"] for each in recorded], abs=0.05, rel=0.05
+    )
+
+
+def assert_decides_as_released(model, name):
+    """Compare with the classes and novelties that the first release gave on public data."""
+    with shared_data(f"../released/{name}.csv").open() as file:
+        wanted = {(row["file"], int(row["seq"])): row for row in csv.DictReader(file)}
+    data = shared_data("")
+    lines = run("predict", model, data / name / "test", "--json").stdout.splitlines()
+    got = {
+        (str(Path(each["file"]).relative_to(data)), each["seq"]): each
+        for each in map(json.loads, lines)
+        if each["nearest"]
+    }
+    assert {key: each["nearest"] for key, each in got.items()} == {
+        key: row["nearest"] for key, row in wanted.items()
+    }
+    novelties = {key: float(row["novelty"]) for key, row in wanted.items()}
+    assert {key: each["novelty"] for key, each in got.items()} == pytest.approx(novelties, rel=0.05)
 
 
 def labels_of(decisions):

@@ -10,10 +10,10 @@ import numpy as np
 from kaadar import Client, Decision, Subscriber
 from kaadar.cli.display import verdict
 from kaadar.errors import NoAnswerError
-from kaadar.frames import Frames
+from kaadar.model.frames import Frames
 from kaadar.server.process import ServerProcess
-from kaadar_export.model_file import export
-from kaadar_train.arrays import train
+from kaadar_export.api import export
+from kaadar_train.api import train
 from kaadar_train.simulator import UNSEEN, VEHICLES, simulate
 
 TRAINING_CHIPS, STREAMED_CHIPS, SHOWN_CHIPS = 240, 40, 4

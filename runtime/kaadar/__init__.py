@@ -7,19 +7,19 @@ from kaadar.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from kaadar.classifier import Classifier
-    from kaadar.client import Client
-    from kaadar.decision import Decision, Event
-    from kaadar.subscriber import Subscriber
+    from kaadar.client.blocking.client import Client
+    from kaadar.client.blocking.subscriber import Subscriber
+    from kaadar.stream.decisions import Decision, Event
 
 __all__ = ["Classifier", "Client", "Decision", "Event", "KaadarError", "Subscriber"]
 
 __getattr__ = lazy_attributes(
     __name__,
     {
-        "Classifier": "classifier",
-        "Client": "client",
-        "Decision": "decision",
-        "Event": "decision",
-        "Subscriber": "subscriber",
+        "Classifier": "kaadar.classifier",
+        "Client": "kaadar.client.blocking.client",
+        "Decision": "kaadar.stream.decisions",
+        "Event": "kaadar.stream.decisions",
+        "Subscriber": "kaadar.client.blocking.subscriber",
     },
 )

@@ -100,16 +100,13 @@ def test_predict_names_a_bad_file_and_still_decides_the_others(onnx_file, chips,
     assert re.search(r"a\.npy.*1x8x8.*1x64x64.*\n.*b\.png", result.stderr)
 
 
-def test_the_field_loop(serve, checkpoint, live_file, chips, aircraft, tmp_path):
-    """An unknown object is recorded, enrolled, exported, swapped in and recognised."""
+def test_the_field_loop(serve, live_file, chips, aircraft, tmp_path):
+    """An unknown object is recorded, enrolled into the live file, swapped in and recognised."""
     server = serve("--record", tmp_path / "kept", "--record-only", "unknown", model=live_file)
     with Client(server.frames) as client:
         seen = labels_of(client.stream(simulate("aircraft", 120, seed=3)))
         wait_until(lambda: client.status()["recording"]["frames"] == seen.count(None))
-        run(
-            "enroll", checkpoint, tmp_path / "kept", "--label", "aircraft", "-o", tmp_path / "m.kaa"
-        )
-        run("export", tmp_path / "m.kaa", "-o", live_file)
+        run("enroll", live_file, tmp_path / "kept", "--label", "aircraft", "-o", live_file)
         wait_until(lambda: client.status()["model"] == Classifier(live_file).id)
         assert labels_of(client.stream(aircraft)).count("aircraft") >= 54
         assert client.classify(chips[0]).nearest == "car"

@@ -14,7 +14,7 @@ import pytest
 
 from helpers import ROOT
 from kaadar.cli import COMMANDS
-from kaadar_train.recipe import Recipe
+from kaadar_train.recipe import SETTINGS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Full training is measured in benchmarks/. Here it is cut short, and nothing else is changed.
@@ -100,4 +100,4 @@ def test_links_lead_somewhere(page):
 def test_every_command_and_recipe_setting_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     assert [name for name in COMMANDS if f"kaadar {name}" not in manual] == []
-    assert [name for name in Recipe.__struct_fields__ if f"`{name}`" not in manual] == []
+    assert [name for name in SETTINGS if f"`{name}`" not in manual] == []

@@ -8,7 +8,7 @@ from importlib.metadata import requires, version
 import numpy as np
 import pytest
 
-from helpers import ROOT, run
+from helpers import ROOT, run, without_modules
 from kaadar.cli import COMMANDS, EXTRAS
 
 LAYERS = {"runtime": "kaadar", "train": "kaadar_train", "export": "kaadar_export"}
@@ -34,6 +34,11 @@ def test_imports_run_one_way(folder, forbidden):
     assert [found for found in imports(folder) if found[1] in forbidden] == []
 
 
+def test_the_cores_do_no_io():
+    for folder in ("runtime/kaadar/client/core", "runtime/kaadar/stream", "runtime/kaadar/classes"):
+        assert {module for _, module in imports(folder)}.isdisjoint({"zmq", "socket", "time"})
+
+
 def test_onnxruntime_is_imported_in_one_place():
     homes = [
         name for folder in LAYERS for name, module in imports(folder) if module == "onnxruntime"
@@ -49,9 +54,7 @@ def test_the_plain_install_asks_for_nothing_heavy():
 
 
 def without_extras(*arguments):
-    blocked = f"import sys; sys.modules.update(dict.fromkeys({[*EXTRAS, 'sklearn']}))"
-    command = [sys.executable, "-c", f"{blocked}; from kaadar.cli import main; main()"]
-    return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
+    return without_modules([*EXTRAS, "scipy", "sklearn"], *arguments)
 
 
 def test_a_device_predicts_and_evaluates_without_extras(onnx_file, test_set, tmp_path):
@@ -63,6 +66,7 @@ def test_a_device_predicts_and_evaluates_without_extras(onnx_file, test_set, tmp
 def test_a_missing_extra_is_named(onnx_file, tmp_path):
     (tmp_path / "a.h5").touch()
     assert "kaadar[train]" in without_extras("train", tmp_path, "-o", tmp_path / "m").stderr
+    assert "kaadar[learn]" in without_extras("enroll", onnx_file, "-o", tmp_path / "m").stderr
     assert "kaadar[files]" in without_extras("predict", onnx_file, tmp_path / "a.h5").stderr
 
 

@@ -3,17 +3,18 @@ import json
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import safetensors.torch
 import torch
 
-from helpers import bars, nearest_of, run
+from helpers import bars, run
 from kaadar import Classifier
+from kaadar.classes.autoassociators import quadratic_form
 from kaadar.errors import ModelError
-from kaadar.session import open_session
-from kaadar_export import export
-from kaadar_train import load, train
-from kaadar_train.autoassociators import quadratic_form
+from kaadar.model.session import open_session
+from kaadar_export import export, model_file
+from kaadar_train import enroll, load, train
 
 
 def outputs(path, frames):
@@ -31,28 +32,34 @@ def test_equations_10_and_12_the_factored_form_and_both_graphs_are_one_function(
     model, chips, aircraft, tmp_path
 ):
     frames = np.concatenate([chips[::10], aircraft[::10]])
-    x = model(frames).features.double()
+    x = torch.from_numpy(model(frames).features).double()
     errors = []
-    for each in model.classes:
-        kaa, terms = each.autoassociator, each.autoassociator.polynomial
-        k, gram = kaa.kernel(x, kaa.prototypes), kaa.kernel(kaa.prototypes, kaa.prototypes)
+    for each in model.gallery.classes.values():
+        fitted = each.autoassociator
+        k, gram = (
+            torch.from_numpy(fitted.kernel(samples, fitted.prototypes))
+            for samples in (x.numpy(), fitted.prototypes)
+        )
+        projection, anchors, readout = map(
+            torch.tensor, (fitted.polynomial.projection, fitted.polynomial.anchors, fitted.readout)
+        )
         centring = torch.eye(len(gram)).double() - 1 / len(gram)
-        a_j, k_m = terms.projection.T @ centring, -centring @ gram.mean(dim=1)
-        alpha = k @ a_j.T + terms.projection.T @ k_m  # equation 11
+        a_j, k_m = projection.T @ centring, -centring @ gram.mean(dim=1)
+        alpha = k @ a_j.T + projection.T @ k_m  # equation 11
 
-        w = torch.einsum("km,md,lm->dkl", terms.anchors, kaa.readout, terms.anchors)
-        beta, c = 2 * (terms.anchors @ kaa.readout).T, kaa.readout.sum(dim=0)
+        w = torch.einsum("km,md,lm->dkl", anchors, readout, anchors)
+        beta, c = 2 * (anchors @ readout).T, readout.sum(dim=0)
         equation_10 = torch.einsum("nk,dkl,nl->nd", alpha, w, alpha) + alpha @ beta.T + c
 
-        a_m = terms.projection.T @ k_m
+        a_m = projection.T @ k_m
         table_1 = (a_j.T @ w @ a_j, 2 * a_m @ w @ a_j + beta @ a_j, a_m @ w @ a_m + beta @ a_m + c)
-        w_q, beta_q, c_q = quadratic_form(terms, kaa.readout)
+        w_q, beta_q, c_q = map(torch.tensor, quadratic_form(fitted.polynomial, fitted.readout))
         for ours, theirs in zip((w_q, beta_q, c_q), table_1, strict=True):
             assert torch.allclose(ours, theirs, atol=1e-8)
         equation_12 = torch.einsum("ni,dij,nj->nd", k, w_q, k) + k @ beta_q.T + c_q
 
         assert torch.allclose(equation_10, equation_12, atol=1e-8)
-        assert torch.allclose(equation_10, kaa.reconstruct(x), atol=1e-8)
+        assert np.allclose(equation_10, fitted.reconstruct(x.numpy()), atol=1e-8)
         errors.append((equation_10 - x).square().sum(dim=1))
     for form in ("factored", "quadratic"):
         export(model, tmp_path / "m.onnx", form=form, precision="float32")
@@ -72,25 +79,31 @@ def test_equations_10_and_12_the_factored_form_and_both_graphs_are_one_function(
         )
     ),
 )
-def test_every_combination_passes_the_export_check(tmp_path, features, kaa, kernel, prototypes):
+def test_every_combination_exports_to_the_same_function(
+    tmp_path, features, kaa, kernel, prototypes
+):
     layers = "4-2" if features == "grid" else "32-16"
     recipe = f"kaa{kaa},{features=!s},{kernel=!s},{prototypes=!s},{layers=!s},steps=15"
     frames, labels = bars(3, 14)
     model = train(frames[3:], labels[3:], recipe=recipe)  # classes of unequal size need padding
+    wanted = model(frames)
     for form in ("factored", "quadratic"):
-        assert export(model, tmp_path / "m.onnx", form=form).holds
-    wanted = [model.names[index] for index in model(frames).nearest]
-    assert (
-        np.mean(np.array(nearest_of(Classifier(tmp_path / "m.onnx").classify(frames))) == wanted)
-        > 0.9
-    )
+        export(model, tmp_path / "m.onnx", form=form)
+        assert np.mean(outputs(tmp_path / "m.onnx", frames)["nearest"] == wanted.nearest) > 0.9
+        export(model, tmp_path / "m.onnx", form=form, precision="float32")
+        errors, least = outputs(tmp_path / "m.onnx", frames)["errors"], min(model.card.thresholds)
+        assert np.allclose(errors, wanted.errors, rtol=0.02, atol=0.02 * least)
 
 
 @pytest.mark.parametrize("window", [5, 16, 19])
-def test_windows_of_any_length_pass_the_export_check(tmp_path, window):
+def test_windows_of_any_length_export_to_the_same_function(tmp_path, window):
     clips = np.random.default_rng(0).random((8, 24, 2, 9, 40))
     model = train(clips, np.arange(8) // 4, window=window, recipe="steps=5")
-    assert export(model, tmp_path / "m.onnx", precision="float32").holds
+    export(model, tmp_path / "m.onnx", precision="float32")
+    decisions = Classifier(tmp_path / "m.onnx").classify(clips[:, :window])
+    assert [d.novelty for d in decisions] == pytest.approx(
+        model(clips[:, :window]).novelty, rel=0.01
+    )
 
 
 def test_raw_frames_far_from_the_origin_do_not_cancel(tmp_path):
@@ -98,10 +111,10 @@ def test_raw_frames_far_from_the_origin_do_not_cancel(tmp_path):
     assert export(train(frames + 50, labels, recipe="kaa2"), tmp_path / "m.onnx").difference < 1e-3
 
 
-def test_the_file_is_small_standard_and_safe_without_vnni(onnx_file):
-    graph = onnx.load(onnx_file)
+def test_the_file_is_small_standard_and_safe_without_vnni(trained_file):
+    graph = onnx.load(trained_file)
     onnx.checker.check_model(graph, full_check=True)
-    assert onnx_file.stat().st_size < 1e6
+    assert trained_file.stat().st_size < 1e6
     assert (graph.ir_version, [(o.domain, o.version) for o in graph.opset_import]) == (
         8,
         [("", 17)],
@@ -112,12 +125,20 @@ def test_the_file_is_small_standard_and_safe_without_vnni(onnx_file):
         "errors",
         "features",
     ]
-    (weights,) = [array for array in constants(onnx_file) if array.dtype == np.int8]
+    (weights,) = [array for array in constants(trained_file) if array.dtype == np.int8]
     assert np.abs(weights).max() == 63
 
 
-def test_the_graph_does_not_grow_with_the_classes(onnx_file, other_onnx_file):
-    assert len(onnx.load(onnx_file).graph.node) == len(onnx.load(other_onnx_file).graph.node)
+def test_a_frame_pays_for_few_nodes_however_many_classes(model, trained_file, tmp_path):
+    def nodes_that_run(path):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(tmp_path / "folded.onnx")
+        onnxruntime.InferenceSession(str(path), options)
+        return len(onnx.load(tmp_path / "folded.onnx").graph.node)
+
+    export(enroll(model, remove="car"), tmp_path / "fewer.onnx")
+    assert nodes_that_run(trained_file) == nodes_that_run(tmp_path / "fewer.onnx") <= 34
 
 
 def test_far_frames_make_no_denormal_kernel_values(tmp_path):
@@ -137,16 +158,48 @@ def test_a_huge_quadratic_form_is_refused_with_its_size(tmp_path):
 
 
 def test_a_graph_that_disagrees_is_not_written(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("kaadar_export.features.WEIGHT_LEVELS", 1)
+    monkeypatch.setattr("kaadar_export.encoder.network.WEIGHT_LEVELS", 1)
     (tmp_path / "m.onnx").write_text("the old model")
     with pytest.raises(ModelError, match="nothing was written"):
         export(model, tmp_path / "m.onnx")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["the old model"]
 
 
+def _without_the_guard(node):
+    if node.op_type == "Where" and "novelty" in node.output:
+        node.input[2] = node.input[1]
+
+
+def _farthest_for_nearest(node):
+    if node.op_type == "ArgMin":
+        node.op_type = "ArgMax"
+
+
+@pytest.mark.parametrize("trained_model", ["model", "motion_model"])
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [(_without_the_guard, "blank frames pass"), (_farthest_for_nearest, "class of 0 of")],
+)
+def test_the_check_catches_a_damaged_graph(
+    request, tmp_path, monkeypatch, trained_model, damage, cause
+):
+    sound = model_file.compile_classes
+
+    def damaged(*arguments):
+        graph = sound(*arguments)
+        for node in graph.node:
+            damage(node)
+        return graph
+
+    monkeypatch.setattr(model_file, "compile_classes", damaged)
+    with pytest.raises(ModelError, match=cause):
+        export(request.getfixturevalue(trained_model), tmp_path / "m.onnx")
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_checkpoint_gives_back_the_same_model(model, checkpoint, chips):
     for before, after in zip(model(chips), load(checkpoint)(chips), strict=True):
-        assert torch.allclose(before, after, rtol=1e-5, atol=1e-5)
+        assert np.allclose(before, after, rtol=1e-5, atol=1e-5)
 
 
 def test_the_commands_export_and_show_the_card(checkpoint, tmp_path):
@@ -165,12 +218,12 @@ def test_the_commands_export_and_show_the_card(checkpoint, tmp_path):
 def test_a_bad_checkpoint_is_named(checkpoint, onnx_file, tmp_path):
     (tmp_path / "cut.kaa").write_bytes(checkpoint.read_bytes()[:-9])
     safetensors.torch.save_file(
-        {"x": torch.ones(1)}, tmp_path / "new.kaa", {"kaadar.checkpoint": '{"version": 2}'}
+        {"x": torch.ones(1)}, tmp_path / "new.kaa", {"kaadar.checkpoint": '{"version": 99}'}
     )
     safetensors.torch.save_file({"x": torch.ones(1)}, tmp_path / "foreign.kaa")
     causes = {
         "cut.kaa": "not a whole",
-        "new.kaa": "version 2",
+        "new.kaa": "version 99",
         "foreign.kaa": "did not make",
         onnx_file: "not a whole",
     }

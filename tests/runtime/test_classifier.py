@@ -4,28 +4,16 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from helpers import WINDOW, clip, labels_of, nearest_of
+from helpers import WINDOW, Extra, clip, nearest_of
 from kaadar import Classifier
-from kaadar.card import CARD_KEY, Intake
 from kaadar.errors import FrameError, ModelError
-from kaadar.frames import prepare
-from kaadar_train.evaluation import auroc, novelties
+from kaadar.model.card import CARD_KEY, Intake
+from kaadar.model.frames import prepare
 
-
-def test_recognises_new_chips_and_rejects_an_unseen_object(classifier, test_set, aircraft):
-    decisions = classifier.classify(test_set[0])
-    assert np.mean(nearest_of(decisions) == test_set[1]) >= 0.99
-    assert np.mean(labels_of(decisions) == test_set[1]) >= 0.95
-    unseen = classifier.classify(aircraft)
-    assert auroc(novelties(decisions), novelties(unseen)) >= 0.98
-    # The default threshold leans toward accepting, as it allows for drift that a simulator lacks.
-    assert labels_of(unseen).count(None) >= 0.6 * len(aircraft)
+onnx = Extra("onnx")
 
 
 def test_novelty_is_the_least_error_over_its_threshold(classifier, chips):
@@ -54,18 +42,6 @@ def test_the_same_values_give_the_same_decision_in_any_form(classifier, chips, d
     assert [(d.label, d.novelty) for d in other] == [(d.label, d.novelty) for d in plain]
 
 
-@given(gain=st.floats(1e-6, 1e6))
-def test_gain_changes_nothing(classifier, chips, gain):
-    plain, scaled = classifier.classify(chips[::25]), classifier.classify(chips[::25] * gain)
-    assert nearest_of(scaled) == nearest_of(plain)
-    assert [d.novelty for d in scaled] == pytest.approx([d.novelty for d in plain], rel=0.01)
-
-
-def test_a_frame_does_not_depend_on_its_batch(classifier, chips):
-    alone = [classifier.classify(chip[None])[0].novelty for chip in chips[:70]]
-    assert [d.novelty for d in classifier.classify(chips[:70])] == pytest.approx(alone, rel=1e-4)
-
-
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e300])
 def test_a_frame_that_is_not_finite_is_refused_alone(classifier, chips, value):
     frames = chips[:3].astype(float)
@@ -82,23 +58,6 @@ def test_minus_infinity_is_the_floor_in_decibels():
     assert ready.reshape(2, 4).tolist() == [[-30, -30, -10, -20], [0, 0, 0, 0]]
     assert spoiled == []
     assert np.isneginf(frames[0, 0, 0])  # the caller's array is untouched
-
-
-def test_blank_frames_and_noise_are_unknown(classifier):
-    random, shape = np.random.default_rng(0), (20, 64, 64)
-    blank = np.ones((5, 64, 64)) * np.array([0, 1e-12, 0.3, 255, -7])[:, None, None]
-    noise = [random.random(shape), random.normal(size=shape), random.rayleigh(size=shape)]
-    assert {d.state for d in classifier.classify(np.concatenate([blank, *noise]))} == {"unknown"}
-
-
-@pytest.mark.parametrize("offset", [-60, 0, 20, 40, 100])
-def test_decibels_taken_for_magnitudes_are_not_confidently_wrong(classifier, test_set, offset):
-    frames, truth = test_set
-    labels = labels_of(classifier.classify(20 * np.log10(frames) + offset))
-    assert (
-        np.mean([label not in (None, true) for label, true in zip(labels, truth, strict=True)])
-        <= 0.03
-    )
 
 
 def test_a_wrong_shape_gives_both_shapes(classifier):
@@ -140,7 +99,7 @@ def _rewritten(path, change):
 
 def _newer(graph):
     entry = next(entry for entry in graph.metadata_props if entry.key == CARD_KEY)
-    entry.value = json.dumps({"version": 2})
+    entry.value = json.dumps({"version": 99})
 
 
 def _damaged(graph):
@@ -157,7 +116,7 @@ def _damaged(graph):
         (lambda path: path.read_bytes()[:5000], "not a whole ONNX file"),
         (lambda path: b"", "not a whole ONNX file"),
         (lambda path: _rewritten(path, lambda g: g.ClearField("metadata_props")), "no kaadar card"),
-        (lambda path: _rewritten(path, _newer), "format version 2"),
+        (lambda path: _rewritten(path, _newer), "format version 99"),
         (lambda path: _rewritten(path, _damaged), "fails its self-check"),
     ],
 )

@@ -7,9 +7,9 @@ from PIL import Image
 
 from helpers import run
 from kaadar.errors import DataError
-from kaadar.files.datasets import labelled, read_blocks
+from kaadar.files.datasets import labelled, read_chunks
 from kaadar.files.layout import Layout
-from kaadar.files.sources import find_labelled
+from kaadar.files.listing import find_labelled
 
 
 def put(path, frames=1):
@@ -18,8 +18,8 @@ def put(path, frames=1):
 
 
 def labels(data, **layout):
-    blocks = labelled(read_blocks(find_labelled(data), Layout(**layout)))
-    return [label for block in blocks for label in block.labels]
+    chunks = labelled(read_chunks(find_labelled(data), Layout(**layout)))
+    return [label for chunk in chunks for label in chunk.labels]
 
 
 def test_class_folders_survive_strays_nesting_and_accents(tmp_path):

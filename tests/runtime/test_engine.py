@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import WINDOW, clip, request
-from kaadar import Classifier, protocol
+from kaadar import Classifier
 from kaadar.server import streams
 from kaadar.server.engine import Engine
+from kaadar.server.sources.requests import read_request
+from kaadar.wire import protocol
 
 A, B = (b"a",), (b"b",)
 SYNC = msgpack.packb({"v": 1, "op": "sync"})
@@ -15,7 +17,7 @@ ONES = np.ones((64, 64), np.uint8)
 
 
 def make_engine(classifier, **options):
-    return Engine(classifier, idle_seconds=60, status=dict, **options)
+    return Engine(classifier, idle_seconds=60, **options)
 
 
 @pytest.fixture
@@ -26,10 +28,8 @@ def engine(classifier):
 def turn(engine, *messages, now=0.0):
     """The replies as a peer would decode them. A bare message comes from connection A."""
     routed = [message if isinstance(message, tuple) else (A, message) for message in messages]
-    replies = engine.answer(routed, now, 1000.0)
-    engine.published = engine.conclude()
-    total = engine.ledger.total
-    assert total.received == total.decided + total.refused + total.shed
+    replies = engine.answer([read_request(*each) for each in routed], now, 1000.0)
+    engine.results = engine.conclude()
     return [msgpack.unpackb(protocol.encode(reply)) for _, reply in replies]
 
 
@@ -141,6 +141,30 @@ def test_frames_in_one_message_are_numbered_and_refused_alone(engine, chips):
     assert counts == {"v": 1, "decided": 2, "refused": 1, "shed": 0}
 
 
+def test_the_counters_match_what_was_sent_and_answered(classifier, chips):
+    engine, spoiled = make_engine(classifier, max_age=0.5), chips[:3].copy()
+    spoiled[1, 0, 0] = np.inf
+    turn(engine, request(spoiled, shape=[64, 64], count=3, time=0.0))
+    late = request(chips[:2], shape=[64, 64], count=2, seq=3, time=0.0)
+    small = request(chips[:4, :8], shape=[8, 64], count=4, stream="other")
+    turn(engine, late, small, b"junk", msgpack.packb({"v": 1, "op": "dance"}), now=2)
+    total = engine.ledger.total
+    assert (total.received, total.decided, total.refused, total.shed) == (10, 2, 6, 2)
+    assert total.bad_messages == 3
+
+
+def test_frames_that_the_model_fails_on_are_refused_and_counted(engine, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(engine.scorer, "score", lambda *_: 1 / 0)
+        assert states(turn(engine, request(ONES), request(ONES, seq=1))) == ["refused"] * 2
+    assert (engine.ledger.total.refused, engine.failure) == (
+        2,
+        "the model failed: division by zero",
+    )
+    turn(engine, request(ONES, seq=2))
+    assert engine.failure is None
+
+
 def test_sync_counts_only_its_own_connection(engine):
     counts = turn(engine, request(ONES, reply=False), (B, b"junk"), SYNC, (B, SYNC))[1:]
     assert [(each["decided"], each["refused"]) for each in counts] == [(1, 0), (0, 1)]
@@ -150,7 +174,7 @@ def test_merged_answers_keep_their_order_around_an_error(engine):
     first, second, third = (request(ONES, seq=seq, merge=True) for seq in range(3))
     answers = turn(engine, first, second, b"junk", third)
     assert [len(answer.get("decisions", ())) for answer in answers] == [2, 0, 1]
-    assert [len(body["decisions"]) for *_, body in engine.published] == [3]
+    assert [len(result.decisions) for result in engine.results] == [3]
 
 
 def test_gaps_in_seq_are_counted(engine):
@@ -199,13 +223,11 @@ def test_streams_are_limited_and_idle_ones_make_room(engine, monkeypatch):
     monkeypatch.setattr(streams, "MAX_STREAMS", 2)
     answers = turn(engine, *(request(ONES, stream=name) for name in "xyz"))
     assert answers[2]["error"]["code"] == "too_many_streams"
-    epoch = engine.streams.by_name["x"].decision_topic.epoch
-    engine.streams.expire(now=61)
+    assert engine.streams.expire(now=61) == ["x", "y"]
     assert (
         states(turn(engine, request(ONES, stream="z"), request(ONES, stream="x")))
         == ["unknown"] * 2
     )
-    assert engine.streams.by_name["x"].decision_topic.epoch != epoch
 
 
 def test_a_swap_keeps_the_stable_label(engine, chips, other_onnx_file):

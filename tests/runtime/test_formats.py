@@ -1,28 +1,28 @@
 import tracemalloc
 
-import h5py
-import imagecodecs
 import numpy as np
 import pytest
-import scipy.io
-import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from helpers import shared_data
-from kaadar.card import Intake
+from helpers import Extra, shared_data
 from kaadar.errors import DataError
-from kaadar.files.datasets import read_blocks
+from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
-from kaadar.files.sources import Source
+from kaadar.files.listing import DataFile
+from kaadar.model.card import Intake
+
+h5py, imagecodecs, matlab, tifffile = map(Extra, ["h5py", "imagecodecs", "scipy.io", "tifffile"])
 
 DEEP = np.random.default_rng(0).integers(0, 2**16, (6, 8)).astype(np.uint16)
 SHALLOW = (DEEP >> 8).astype(np.uint8)
 
 
 def read(path, **layout):
-    return np.concatenate([block.frames for block in read_blocks([Source(path)], Layout(**layout))])
+    return np.concatenate(
+        [chunk.frames for chunk in read_chunks([DataFile(path)], Layout(**layout))]
+    )
 
 
 def write_hdf5(path, **arrays):
@@ -67,8 +67,8 @@ WRITERS = {
     "plain.NPY": save_numpy,
     "fortran.npy": lambda path, frame: np.save(path, np.asfortranarray(frame.astype(">i4"))),
     "one.npz": lambda path, frame: np.savez_compressed(path, chip=frame, rate=3, axis=np.arange(8)),
-    "v5.MAT": lambda path, frame: scipy.io.savemat(path, {"x": frame, "fs": 1.0}, appendmat=False),
-    "struct.mat": lambda path, frame: scipy.io.savemat(path, {"s": {"map": frame, "name": "a"}}),
+    "v5.MAT": lambda path, frame: matlab.savemat(path, {"x": frame, "fs": 1.0}, appendmat=False),
+    "struct.mat": lambda path, frame: matlab.savemat(path, {"s": {"map": frame, "name": "a"}}),
     "v73.mat": write_matlab_73,
     "nested.h5": lambda path, frame: write_hdf5(path, **{"run/1": frame, "note": "text"}),
     "matrix.csv": lambda path, frame: np.savetxt(path, frame, "%d", ","),
@@ -175,7 +175,7 @@ def test_several_arrays_are_listed_and_can_be_chosen_as_channels(tmp_path):
 
 def test_an_unclear_frame_axis_is_asked_for(tmp_path):
     cube = np.arange(6 * 8 * 5.0).reshape(6, 8, 5)
-    scipy.io.savemat(tmp_path / "a.mat", {"cube": cube})
+    matlab.savemat(tmp_path / "a.mat", {"cube": cube})
     with pytest.raises(DataError, match=r"6x8x5.*--frame-axis"):
         read(tmp_path / "a.mat")
     assert np.array_equal(
@@ -199,7 +199,7 @@ def test_pickles_are_never_loaded(tmp_path):
 def test_a_large_array_is_read_in_little_memory(tmp_path, save):
     save(tmp_path / "large", np.zeros((4000, 64, 64), np.float32))
     tracemalloc.start()
-    count = sum(len(b.frames) for b in read_blocks([Source(next(tmp_path.iterdir()))], Layout()))
+    count = sum(len(b.frames) for b in read_chunks([DataFile(next(tmp_path.iterdir()))], Layout()))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 4000
@@ -217,6 +217,7 @@ def test_a_large_array_is_read_in_little_memory(tmp_path, save):
     ],
 )
 def test_files_from_the_field(name, shape):
+    pytest.importorskip("pymatreader")
     frames = read(shared_data("formats") / name)
     assert frames.shape == (1, 1, *shape)
     assert np.isfinite(frames).all()

@@ -2,7 +2,6 @@ import itertools
 import struct
 import subprocess
 
-import msgpack
 import numpy as np
 import pytest
 import zmq
@@ -11,20 +10,22 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, labels_of, spawn, wait_until
 from kaadar import Client, Subscriber
-from kaadar.server.gnuradio import Reassembler
+from kaadar.server.arrivals import frame_format
+from kaadar.server.sources.gnuradio import Reassembler
 
 SYSTEM_PYTHON = "/usr/bin/python3"  # the one that distributions build GNU Radio for
 
 
 @given(st.lists(st.integers(0, 600), max_size=12))
 def test_frames_are_reassembled_from_any_pieces(cuts):
-    items, reassembler = np.arange(150, dtype=np.float32).tobytes(), Reassembler("float32", (3, 5))
-    pieces = [items[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), len(items)])]
-    requests = [msgpack.unpackb(r) for piece in pieces for r in reassembler.feed(piece)]
-    assert b"".join(each["data"] for each in requests) == items
-    assert [each["seq"] + i for each in requests for i in range(each.get("count", 1))] == list(
-        range(10)
+    items, reassembler = (
+        np.arange(150, dtype=np.float32).tobytes(),
+        Reassembler(frame_format("float32", (3, 5))),
     )
+    pieces = [items[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), len(items)])]
+    blocks = [block for piece in pieces for block in reassembler.feed(piece)]
+    assert b"".join(each.data for each in blocks) == items
+    assert [each.seq + i for each in blocks for i in range(each.count)] == list(range(10))
 
 
 def test_a_pub_key_is_skipped_and_a_tag_header_is_refused_by_name(serve, cleanup, chips):

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from helpers import run
-from kaadar import Client, Subscriber
 from kaadar.errors import HandshakeError, KaadarError, SettingError
 
 
@@ -25,10 +24,12 @@ def test_keygen_keeps_the_secret_private_and_never_overwrites(tmp_path):
     assert "exists already" in run("keygen", tmp_path / "mast.1", code=1).stderr
 
 
-def test_an_allowed_key_can_send_subscribe_and_use_the_commands(closed, keys, chips, tmp_path):
+def test_an_allowed_key_can_send_subscribe_and_use_the_commands(
+    face, closed, keys, chips, tmp_path
+):
     with (
-        Subscriber(closed.decisions, **pair(keys)) as subscriber,
-        Client(closed.frames, **pair(keys)) as client,
+        face.Subscriber(closed.decisions, **pair(keys)) as subscriber,
+        face.Client(closed.frames, **pair(keys)) as client,
     ):
         assert client.classify(chips[0]) == subscriber.receive(timeout=10)
     np.save(tmp_path / "chips.npy", chips[:2])
@@ -48,31 +49,31 @@ def test_an_allowed_key_can_send_subscribe_and_use_the_commands(closed, keys, ch
         (lambda keys: {}, "needs keys"),
     ],
 )
-def test_the_wrong_keys_are_told_so_on_both_sockets(closed, keys, chips, choose, cause):
+def test_the_wrong_keys_are_told_so_on_both_sockets(face, closed, keys, chips, choose, cause):
     with (
-        Client(closed.frames, **choose(keys)) as client,
+        face.Client(closed.frames, **choose(keys)) as client,
         pytest.raises(HandshakeError, match=cause),
     ):
         client.classify(chips[0])
     with pytest.raises(HandshakeError, match=cause):
-        Subscriber(closed.decisions, **choose(keys))
+        face.Subscriber(closed.decisions, **choose(keys))
 
 
-def test_keys_for_a_server_without_any_are_told_so(server, keys, chips):
+def test_keys_for_a_server_without_any_are_told_so(face, server, keys, chips):
     with (
-        Client(server.frames, **pair(keys)) as client,
+        face.Client(server.frames, **pair(keys)) as client,
         pytest.raises(HandshakeError, match="no keys"),
     ):
         client.classify(chips[0])
 
 
-def test_a_key_added_to_the_folder_works_without_a_restart(closed, keys, chips):
+def test_a_key_added_to_the_folder_works_without_a_restart(face, closed, keys, chips):
     (keys / "allowed" / "broken.key").write_text("not a key")
-    with Client(closed.frames, **pair(keys, client="stranger")) as client:
+    with face.Client(closed.frames, **pair(keys, client="stranger")) as client:
         with pytest.raises(HandshakeError):
             client.classify(chips[0])
         shutil.copy(keys / "stranger.key", keys / "allowed")
-    with Client(closed.frames, **pair(keys, client="stranger")) as client:
+    with face.Client(closed.frames, **pair(keys, client="stranger")) as client:
         assert client.classify(chips[0]).nearest == "car"
 
 
@@ -82,10 +83,10 @@ def test_listening_beyond_loopback_needs_keys(serve, socket):
         serve(**{socket: "tcp://*:*"})
 
 
-def test_half_of_the_keys_is_an_error(serve, keys):
+def test_half_of_the_keys_is_an_error(face, serve, keys):
     with pytest.raises(KaadarError, match="both --key and --allow"):
         serve("--key", keys / "server.key_secret")
     with pytest.raises(SettingError, match="both"):
-        Client(key=keys / "stranger.key_secret")
+        face.Client(key=keys / "stranger.key_secret")
     with pytest.raises(SettingError, match="holds no secret key"):
-        Client(key=keys / "stranger.key", server_key=keys / "server.key")
+        face.Client(key=keys / "stranger.key", server_key=keys / "server.key")

@@ -1,10 +1,14 @@
+import itertools
 import json
 import resource
+import signal
+from contextlib import suppress
 
 import numpy as np
 
-from helpers import WINDOW, clip, labels_of, run, wait_until
+from helpers import WINDOW, clip, labels_of, paused, run, wait_until
 from kaadar import Classifier, Client
+from kaadar.errors import NoAnswerError
 
 
 def recorded(folder):
@@ -49,7 +53,7 @@ def test_the_limit_stops_recording_and_keeps_what_is_there(serve, chips, tmp_pat
     assert np.array_equal(recorded(tmp_path)[0][0][0], chips[0])
 
 
-def test_a_full_disk_and_a_kill_harm_neither_serving_nor_recordings(serve, chips, tmp_path):
+def test_a_full_disk_harms_neither_serving_nor_recordings(serve, chips, tmp_path):
     server, frames = serve("--record", tmp_path), np.tile(chips, (2, 1, 1))[:256]
     with Client(server.frames) as client:
         list(client.stream(frames))
@@ -58,6 +62,27 @@ def test_a_full_disk_and_a_kill_harm_neither_serving_nor_recordings(serve, chips
         list(client.stream(frames))
         assert "cannot write" in wait_until(lambda: client.status()["problems"])[0]
         assert client.classify(chips[0]).nearest == "car"
-    server.process.kill()
-    server.process.wait()
+    server.stop()
     assert np.array_equal(np.concatenate(recorded(tmp_path)[0]), frames)
+
+
+def test_a_kill_in_the_middle_of_a_write_leaves_only_whole_recordings(serve, chips, tmp_path):
+    server, endless = serve("--record", tmp_path), itertools.cycle(chips)
+
+    def frozen_mid_write():
+        for chip in itertools.islice(endless, 10):
+            client.send(chip)
+        with paused(server):
+            if any(tmp_path.glob("*.npz")) and any(tmp_path.glob(".*.partial")):
+                server.process.kill()
+                return True
+        return False
+
+    with suppress(NoAnswerError), Client(server.frames, timeout=1) as client:
+        wait_until(frozen_mid_write, seconds=100, pause=0)
+    assert server.process.wait() == -signal.SIGKILL
+    kept, decisions = recorded(tmp_path)
+    assert [decision["seq"] for decision in decisions] == list(range(len(decisions)))
+    assert np.array_equal(np.concatenate(kept), np.resize(chips, (len(decisions), 64, 64)))
+    serve("--record", tmp_path)
+    assert {path.suffix for path in tmp_path.iterdir()} == {".npz"}

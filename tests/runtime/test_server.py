@@ -10,11 +10,11 @@ import msgpack
 import numpy as np
 import pytest
 import zmq
-from prometheus_client.parser import text_string_to_metric_families
 
 from helpers import KAADAR, labels_of, request, run, wait_until
-from kaadar import Classifier, Client, Subscriber, protocol
+from kaadar import Classifier, Client, Subscriber
 from kaadar.errors import KaadarError
+from kaadar.wire import protocol
 
 
 def test_a_req_peer_gets_its_answer(server, connect, chips):
@@ -148,13 +148,14 @@ def test_logs_cannot_be_flooded(server, connect):
 
 
 def test_metrics_hold_the_counters_and_keep_names_as_text(serve, chips):
+    parser = pytest.importorskip("prometheus_client.parser")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     server, name = serve("--metrics", str(port)), 'a"}\nkaadar_healthy 0'
 
     def scrape():
         with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as page:
-            families = text_string_to_metric_families(page.read().decode())
+            families = parser.text_string_to_metric_families(page.read().decode())
         return {sample.name: sample for family in families for sample in family.samples}
 
     with Client(server.frames, name) as client:

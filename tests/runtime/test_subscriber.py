@@ -5,40 +5,39 @@ import numpy as np
 import pytest
 
 from helpers import labels_of, wait_until
-from kaadar import Client, Subscriber
 from kaadar.errors import NoAnswerError
 
 
-def test_nothing_sent_after_subscribing_slips_by(server, chips):
-    with Client(server.frames) as client:
+def test_nothing_sent_after_subscribing_slips_by(face, server, chips):
+    with face.Client(server.frames) as client:
         for _ in range(25):
-            with Subscriber(server.decisions) as subscriber:
+            with face.Subscriber(server.decisions) as subscriber:
                 assert client.classify(chips[0]) == subscriber.receive(timeout=10)
 
 
-def test_a_stream_filter_takes_whole_names_and_sees_no_gaps(server, chips):
-    with Subscriber(server.decisions, stream="mast") as subscriber:
+def test_a_stream_filter_takes_whole_names_and_sees_no_gaps(face, server, chips):
+    with face.Subscriber(server.decisions, stream="mast") as subscriber:
         for name in ("mast-2", "mast"):
-            with Client(server.frames, name) as client:
+            with face.Client(server.frames, name) as client:
                 list(client.stream(chips[:3]))
         assert [decision.stream for decision in islice(subscriber, 3)] == ["mast"] * 3
         assert (subscriber.missed, subscriber.receive(timeout=0)) == (0, None)
 
 
-def test_a_late_subscriber_learns_the_current_label_and_then_its_changes(server, chips):
-    with Client(server.frames, "mast") as client:
+def test_a_late_subscriber_learns_the_current_label_and_then_its_changes(face, server, chips):
+    with face.Client(server.frames, "mast") as client:
         list(client.stream(chips[40:60]))
-        with Subscriber(server.decisions, events=True) as subscriber:
+        with face.Subscriber(server.decisions, events=True) as subscriber:
             list(client.stream(chips[-10:]))
             events = list(islice(subscriber, 2))
     assert labels_of(events) == ["carrier", "truck"]
     assert [event.previous for event in events] == ["car", "carrier"]
 
 
-def test_a_slow_subscriber_knows_exactly_how_much_it_missed(serve, tmp_path):
+def test_a_slow_subscriber_knows_exactly_how_much_it_missed(face, serve, tmp_path):
     server, sent, received = serve(decisions=f"ipc://{tmp_path}/d"), 8000, []
     frame = np.zeros((64, 64), np.uint8)
-    with Subscriber(server.decisions) as subscriber, Client(server.frames) as client:
+    with face.Subscriber(server.decisions) as subscriber, face.Client(server.frames) as client:
         for _ in range(sent):
             client.classify(frame)
 
@@ -50,20 +49,23 @@ def test_a_slow_subscriber_knows_exactly_how_much_it_missed(serve, tmp_path):
         assert 0 < subscriber.missed == sent - len(received)
 
 
-def test_one_subscriber_sees_the_streams_of_two_servers(serve, chips):
+def test_one_subscriber_sees_the_streams_of_two_servers(face, serve, chips):
     servers = [serve(), serve()]
-    with Subscriber([server.decisions for server in servers]) as subscriber:
+    with face.Subscriber([server.decisions for server in servers]) as subscriber:
         for name, server in zip("ab", servers, strict=True):
-            with Client(server.frames, name) as client:
+            with face.Client(server.frames, name) as client:
                 list(client.stream(chips[:4]))
         assert sorted(decision.stream for decision in islice(subscriber, 8)) == list("aaaabbbb")
 
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_dead_server_is_noticed_and_its_successor_is_a_reset(serve, chips, tmp_path, fault):
+def test_a_dead_server_is_noticed_and_its_successor_is_a_reset(face, serve, chips, tmp_path, fault):
     endpoints = {"frames": f"ipc://{tmp_path}/f", "decisions": f"ipc://{tmp_path}/d"}
     server = serve(**endpoints)
-    with Subscriber(server.decisions) as subscriber, Client(server.frames, "mast") as client:
+    with (
+        face.Subscriber(server.decisions) as subscriber,
+        face.Client(server.frames, "mast") as client,
+    ):
 
         def is_alive():
             assert subscriber.receive(timeout=0.05) is None
@@ -82,9 +84,9 @@ def test_a_dead_server_is_noticed_and_its_successor_is_a_reset(serve, chips, tmp
         assert (subscriber.resets, subscriber.missed) == (1, 0)
 
 
-def test_no_server_at_all_is_an_error_but_one_of_two_is_not(server, tmp_path):
+def test_no_server_at_all_is_an_error_but_one_of_two_is_not(face, server, tmp_path):
     nobody = f"ipc://{tmp_path}/nobody"
     with pytest.raises(NoAnswerError, match="nobody"):
-        Subscriber(nobody, timeout=0.2)
-    with Subscriber(server.decisions, nobody, timeout=1) as subscriber:
+        face.Subscriber(nobody, timeout=0.2)
+    with face.Subscriber(server.decisions, nobody, timeout=1) as subscriber:
         assert subscriber.alive == {server.decisions: True, nobody: False}

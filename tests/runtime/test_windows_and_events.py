@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kaadar import Decision
-from kaadar.events import EventTracker
-from kaadar.windows import Window
+from kaadar.stream.events import EventTracker
+from kaadar.stream.window import Window
 
 
 def last_window(seqs, length=4):

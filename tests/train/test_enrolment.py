@@ -1,25 +1,23 @@
 import numpy as np
 import pytest
-import torch
 
 from helpers import clip, labels_of, run
 from kaadar import Classifier
+from kaadar.classes.thresholds import set_thresholds
 from kaadar.errors import DataError, SettingError
 from kaadar_export import export
 from kaadar_train import calibrate, enroll, load
-from kaadar_train.calibration import set_thresholds
 from kaadar_train.simulator import VEHICLES, simulate
 
 
 def test_a_new_class_is_recognised_and_the_others_do_not_change(
-    classifier, other_onnx_file, chips, aircraft
+    model, trained, chips, aircraft, tmp_path
 ):
-    enrolled = Classifier(other_onnx_file)
+    export(enroll(model, simulate("aircraft", 120, seed=2), "aircraft"), tmp_path / "more.onnx")
+    enrolled = Classifier(tmp_path / "more.onnx")
     assert labels_of(enrolled.classify(aircraft)).count("aircraft") >= 55
-    assert enrolled.card.thresholds[:4] == classifier.card.thresholds
-    pairs = zip(
-        *(each.classify(chips, errors=True) for each in (classifier, enrolled)), strict=True
-    )
+    assert enrolled.card.thresholds[:4] == trained.card.thresholds
+    pairs = zip(*(each.classify(chips, errors=True) for each in (trained, enrolled)), strict=True)
     for before, after in pairs:
         assert {name: after.errors[name] for name in VEHICLES} == pytest.approx(
             before.errors, rel=1e-3
@@ -29,7 +27,7 @@ def test_a_new_class_is_recognised_and_the_others_do_not_change(
 def test_five_frames_give_a_threshold_that_keeps_noise_out(model, aircraft):
     enrolled = enroll(model, simulate("aircraft", 5, seed=2), "aircraft")
     outputs = enrolled(aircraft)
-    assert ((outputs.nearest == 4) & (outputs.novelty <= 1)).float().mean() >= 0.5
+    assert ((outputs.nearest == 4) & (outputs.novelty <= 1)).mean() >= 0.5
     assert (enrolled(np.random.default_rng(0).rayleigh(size=(100, 64, 64))).novelty > 1).all()
 
 
@@ -65,14 +63,14 @@ def test_calibrating_on_site_gives_the_stated_share_there(model, accept):
         return frames + np.random.default_rng(seed).rayleigh(0.15, frames.shape)
 
     site = calibrate(model, on_site(5), np.repeat(list(VEHICLES), 150), accept=accept)
-    assert (site(on_site(6)).novelty <= 1).float().mean() == pytest.approx(accept, abs=0.05)
+    assert (site(on_site(6)).novelty <= 1).mean() == pytest.approx(accept, abs=0.05)
 
 
 def test_calibrating_touches_only_the_classes_given(checkpoint, model, chips, tmp_path):
-    np.savez(tmp_path / "site.npz", frames=chips[:50], labels=["car"] * 50)
+    np.savez(tmp_path / "site.npz", frames=chips[:50] + 0.3 * chips[50:100], labels=["car"] * 50)
     run("calibrate", checkpoint, tmp_path / "site.npz", "-o", tmp_path / "m.kaa")
-    pairs = zip(model.classes, load(tmp_path / "m.kaa").classes, strict=True)
-    assert [old.threshold == new.threshold for old, new in pairs] == [False, True, True, True]
+    pairs = zip(model.card.thresholds, load(tmp_path / "m.kaa").card.thresholds, strict=True)
+    assert [old == new for old, new in pairs] == [False, True, True, True]
     with pytest.raises(DataError, match="none of boat"):
         calibrate(model, chips[:5], ["boat"] * 5)
 
@@ -82,6 +80,6 @@ def test_tight_and_loose_classes_each_accept_their_share(frames):
     random, centres, accepted = np.random.default_rng(0), np.log([0.01, 1, 100]), []
     for _ in range(300):
         held_out, new = np.exp(centres[:, None] + 0.5 * random.normal(size=(2, 3, frames)))
-        thresholds = set_thresholds(list(torch.from_numpy(held_out)), [None] * 3, 0.9, least=1e-9)
+        thresholds = set_thresholds(list(held_out), [None] * 3, 0.9, least=1e-9)
         accepted.append((new <= np.array(thresholds)[:, None]).mean(axis=1))
     assert np.mean(accepted, axis=0) == pytest.approx([0.9] * 3, abs=0.04)

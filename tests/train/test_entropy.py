@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from kaadar.errors import SettingError
-from kaadar_train.entropy import information
-from kaadar_train.features import Architecture, FeatureNetwork, plan_architecture
-from kaadar_train.parzen_grid import adapt_rate, descend, integrated_squared_error, make_grid
-from kaadar_train.recipe import parse_recipe
-from kaadar_train.training import seeded
+from kaadar_train.features.entropy import information
+from kaadar_train.features.learning import seeded
+from kaadar_train.features.network import Architecture, FeatureNetwork, plan_architecture
+from kaadar_train.papers.parzen_grid import adapt_rate, descend, integrated_squared_error, make_grid
+from kaadar_train.recipe import SETTINGS, make_recipe, parse_recipe
 
 
 def test_the_gradient_is_that_of_equations_7_and_9():
@@ -44,12 +44,12 @@ def test_the_rate_grows_halves_and_stays_within_its_limits():
 
 
 def test_the_papers_network_spreads_its_outputs_over_the_square():
-    recipe = parse_recipe("fisher", "chip")
+    settings = parse_recipe("fisher", "chip").features
     with seeded(0):
-        network = FeatureNetwork(plan_architecture((1, 64, 64), recipe))
+        network = FeatureNetwork(plan_architecture((1, 64, 64), settings))
         maps = torch.randn(100, 1, 64, 64)
     assert [tuple(layer.weight.shape) for layer in network.linears] == [(4, 4096), (2, 4)]
-    errors = list(islice(descend(network, maps, recipe), 300))
+    errors = list(islice(descend(network, maps, settings), 300))
     cells = np.histogram2d(*network(maps).detach().numpy().T, bins=4, range=[[-1, 1]] * 2)[0]
     assert errors[-1] < errors[0] / 10
     assert np.count_nonzero(cells) >= 14
@@ -70,6 +70,17 @@ def test_the_papers_network_spreads_its_outputs_over_the_square():
 def test_a_recipe_that_cannot_work_says_why(text, cause):
     with pytest.raises(SettingError, match=cause):
         parse_recipe(text, "chip")
+
+
+def test_the_settings_keep_the_names_that_users_and_checkpoints_know():
+    names = """features layers filters steps rate grid sigma kaa kernel width degree prototypes
+        components ridge views shift_rows shift_columns shift_time stretch_rows stretch_columns
+        stretch_time bend_rows rotation gamma gain strays noise mirror"""
+    assert set(names.split()) <= set(SETTINGS)
+    recipe = parse_recipe("kaa1,features=grid,layers=8-2,views=2,mirror=false,ridge=0.5", "image")
+    assert (recipe.features.layers, recipe.augmentation.views) == ((8, 2), 2)
+    assert (recipe.autoassociators.ridge, recipe.augmentation.mirror) == (0.5, False)
+    assert make_recipe(recipe.by_name()) == recipe
 
 
 def test_information_runs_from_nothing_to_log_n():

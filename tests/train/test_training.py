@@ -7,9 +7,10 @@ from PIL import Image
 
 from helpers import MOVES, WINDOW, bars, clip, labels_of, nearest_of, run
 from kaadar import Classifier
+from kaadar.classes import holdout
 from kaadar.errors import DataError, SettingError
 from kaadar_export import export
-from kaadar_train import holdout, load, save, train
+from kaadar_train import load, save, train
 
 QUICK = "steps=60"
 
@@ -112,12 +113,19 @@ def test_unlabelled_frames_change_the_features_but_add_no_class():
     plain = train(*bars(2, 8), recipe="fisher,steps=20")
     more = train(*bars(2, 8), recipe="fisher,steps=20", unlabelled=bars(5, 8)[0])
     assert more.names == plain.names
-    assert not torch.allclose(more(bars(2, 1)[0]).features, plain(bars(2, 1)[0]).features)
+    assert not np.allclose(more(bars(2, 1)[0]).features, plain(bars(2, 1)[0]).features)
+
+
+def test_views_change_the_autoassociators_but_not_the_features():
+    plain, viewed = (train(*bars(2, 8), recipe=f"steps=10,views={n}") for n in (0, 3))
+    before, after = plain(bars(2, 1)[0]), viewed(bars(2, 1)[0])
+    assert np.array_equal(before.features, after.features)
+    assert not np.allclose(before.errors, after.errors)
 
 
 def test_validation_data_replaces_holding_out():
     model = train(*bars(2, 8), val=bars(2, 7, seed=1), recipe="steps=10")
-    assert [len(each.held_out_errors) for each in model.classes] == [7, 7]
+    assert [len(each.held_out_errors) for each in model.gallery.classes.values()] == [7, 7]
     with pytest.raises(DataError, match="same classes: c002"):
         train(*bars(2, 8), val=bars(3, 7))
 
@@ -142,9 +150,9 @@ def test_what_cannot_work_says_why():
 @given(st.lists(st.integers(1, 30), min_size=3, max_size=40))
 def test_holding_out_spares_some_and_splits_no_recording(sizes):
     groups = np.repeat(np.arange(len(sizes)), sizes)
-    held = holdout.hold_out(groups)
+    held = holdout.folds(groups)[0]
     assert 0 < held.sum() < len(groups)
-    assert np.count_nonzero(np.diff(held.astype(int), prepend=0) == 1) <= holdout.BLOCKS
+    assert np.count_nonzero(np.diff(held.astype(int), prepend=0) == 1) <= 3
     if holdout.has_recordings(groups):
         assert not set(groups[held]) & set(groups[~held])
     assert (np.sum(holdout.folds(groups), axis=0) == 1).all()

@@ -1,57 +1,48 @@
-"""Every setting of training, with its default for each kind of frame and each paper."""
+"""A recipe: every setting of training, with its default for each kind of frame and each paper."""
 
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 
-from kaadar.card import Kind
+from kaadar.classes.settings import AutoassociatorSettings, CopySettings, FeatureSpace
 from kaadar.errors import SettingError
-
-Count = Annotated[int, msgspec.Meta(ge=1, le=10**6)]
-Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
-Amount = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
-KernelName = Literal["gaussian", "polynomial", "sigmoid"]
+from kaadar.model.card import Kind
+from kaadar_train.settings import AugmentationSettings, FeatureSettings
 
 MAX_GRID_DIMENSIONS = 3
 MAX_GRID_POINTS = 100_000
 
+# The names that `--recipe` takes and a checkpoint stores. docs/method.md explains each.
+SETTINGS = [
+    field.encode_name
+    for group in (FeatureSettings, AugmentationSettings, AutoassociatorSettings)
+    for field in msgspec.structs.fields(group)
+]
 
-class Recipe(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """docs/papers.md and docs/method.md explain each setting."""
 
-    # The feature network: trained on the samples' Parzen estimate, on Fisher's grid, or absent.
-    features: Literal["information", "grid", "none"] = "information"
-    layers: tuple[Annotated[int, msgspec.Meta(ge=1, le=8192)], ...] = (256, 64)
-    filters: Annotated[int, msgspec.Meta(ge=0, le=256)] = 16  # of the weight-shared first layer
-    steps: Count | None = None  # by default, as many as the data needs
-    rate: Positive = 8e-3
-    grid: Annotated[int, msgspec.Meta(ge=2)] = 9
-    sigma: Positive = 0.2
+@dataclass(frozen=True)
+class Recipe:
+    features: FeatureSettings
+    augmentation: AugmentationSettings
+    autoassociators: AutoassociatorSettings
 
-    # Views. Lengths are shares of the frame's size; rows are range, and columns cross-range.
-    shift_rows: Amount = 0.08
-    shift_columns: Amount = 0.08
-    rotation: Amount = 3.0  # degrees
-    stretch_rows: Amount = 0.2
-    stretch_columns: Amount = 0.0
-    bend_rows: Amount = 0.25  # moves what lies before and behind the object, such as its shadow
-    shift_time: Amount = 0.5
-    stretch_time: Amount = 0.1
-    gamma: Amount = 0.25
-    gain: Amount = 0.1
-    strays: Amount = 0.5  # the strength of returns from parts that the object may gain
-    noise: Amount = 0.6
-    mirror: bool = True  # only for classes whose mirror images look like their own frames
-    views: Annotated[int, msgspec.Meta(ge=0, le=100)] = 3  # a frame, for the autoassociators
+    @property
+    def space(self) -> FeatureSpace:
+        spaces: dict[str, FeatureSpace] = {"information": "unit", "grid": "bounded"}
+        return spaces.get(self.features.objective, "pixels")
 
-    # The autoassociators.
-    kaa: Literal[1, 2] = 2
-    kernel: KernelName = "gaussian"
-    width: Positive = 3.0  # times the summed variance within a class
-    degree: Annotated[int, msgspec.Meta(ge=1, le=4)] = 2
-    prototypes: Count | Literal["all"] = 47
-    components: Count = 32
-    ridge: Amount = 4.0
+    @property
+    def copies(self) -> CopySettings | None:
+        """Only features that were trained on distorted views give sense to distorted copies."""
+        if self.space != "unit" or self.autoassociators.prototypes == "all":
+            return None
+        return msgspec.convert(self.by_name(), CopySettings)
+
+    def by_name(self) -> dict[str, Any]:
+        """The inverse of `make_recipe`."""
+        groups = map(msgspec.to_builtins, vars(self).values())
+        return {name: value for group in groups for name, value in group.items()}
 
 
 _PLAIN = {"bend_rows": 0, "strays": 0, "mirror": False}
@@ -62,10 +53,10 @@ KINDS: dict[Kind, dict[str, Any]] = {
     "image": {**_PLAIN, "rotation": 6, "stretch_rows": 0.12, "stretch_columns": 0.12, "noise": 0.3},
 }
 
-_ZHANG = {"features": "none", "prototypes": "all", "views": 0}
+_ZHANG = {"features": "none", "prototypes": "all"}
 NAMED: dict[str, dict[str, Any]] = {
     "default": {},
-    "fisher": {"features": "grid", "layers": (4, 2), "steps": 300, "rate": 0.3, "views": 0},
+    "fisher": {"features": "grid", "layers": (4, 2), "steps": 300, "rate": 0.3},
     "kaa1": {**_ZHANG, "kaa": 1, "width": 2.0, "components": 75, "ridge": 0.3},
     "kaa2": {**_ZHANG, "kaa": 2, "width": 2.0, "components": 40, "ridge": 1.0},
 }
@@ -82,8 +73,8 @@ def parse_recipe(text: str, kind: Kind) -> Recipe:
             settings |= NAMED[name]
         elif not equals:
             raise SettingError(f"no recipe is named {name!r}; there are {', '.join(NAMED)}")
-        elif name not in Recipe.__struct_fields__:
-            known = ", ".join(Recipe.__struct_fields__)
+        elif name not in SETTINGS:
+            known = ", ".join(SETTINGS)
             raise SettingError(f"a recipe has no setting {name!r}; there are {known}")
         else:
             settings[name] = value.split("-") if name == "layers" else _number_or_word(value)
@@ -92,11 +83,15 @@ def parse_recipe(text: str, kind: Kind) -> Recipe:
 
 def make_recipe(settings: dict[str, Any]) -> Recipe:
     try:
-        recipe = msgspec.convert(settings, Recipe, strict=False)
+        recipe = Recipe(
+            msgspec.convert(settings, FeatureSettings, strict=False),
+            msgspec.convert(settings, AugmentationSettings, strict=False),
+            msgspec.convert(settings, AutoassociatorSettings, strict=False),
+        )
     except msgspec.ValidationError as error:
         raise SettingError(f"the recipe cannot work: {error}") from error
-    if recipe.features == "grid":
-        check_grid(recipe.grid, recipe.layers[-1])
+    if recipe.features.objective == "grid":
+        check_grid(recipe.features.grid, recipe.features.layers[-1])
     return recipe
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from kaadar.errors import SettingError
-from kaadar.frames import Array, Frames
+from kaadar.model.frames import Array, Frames
 
 SIZE = 64
 CELL_METRES = 0.25

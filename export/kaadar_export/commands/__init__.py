@@ -1,1 +1,1 @@
-"""The commands of this package. Each imports PyTorch only once it runs, not for --help."""
+"""The commands of this package. Each imports what is heavy only once it runs, not for --help."""

@@ -3,8 +3,8 @@ from typing import get_args
 
 import click
 
-from kaadar.card import Form, Precision
 from kaadar.cli import options
+from kaadar.model.card import Form, Precision
 from kaadar.text import printable
 
 
@@ -29,7 +29,8 @@ def command(model: Path, output: Path, form: Form, precision: Precision) -> None
     """Write the checkpoint MODEL as one ONNX file, after checking that the two agree."""
     if output.exists() and output.samefile(model):
         raise click.UsageError("the output would overwrite the checkpoint")
-    from kaadar_export.model_file import export
+    from kaadar_export.api import export
+    from kaadar_train.checkpoint.file import load
 
-    click.echo(export(model, output, form=form, precision=precision))
+    click.echo(export(load(model), output, form=form, precision=precision))
     click.echo(printable(f"wrote {output} ({output.stat().st_size / 1000:,.0f} kB)"))

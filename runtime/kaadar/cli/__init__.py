@@ -16,11 +16,11 @@ COMMANDS = {
     "simulate": ("kaadar_train.commands.simulate", "Write a labelled ISAR-like data set."),
     "inspect": ("kaadar.cli.inspect", "Show a model's card, or what would be read from data."),
     "train": ("kaadar_train.commands.train", "Learn classes from labelled frames."),
-    "enroll": ("kaadar_train.commands.enroll", "Add, replace or remove classes in seconds."),
-    "calibrate": ("kaadar_train.commands.calibrate", "Set thresholds from frames made on site."),
+    "enroll": ("kaadar_export.commands.enroll", "Add, replace or remove classes in seconds."),
+    "calibrate": ("kaadar_export.commands.calibrate", "Set thresholds from frames made on site."),
     "export": ("kaadar_export.commands.export", "Turn a checkpoint into one ONNX file."),
     "predict": ("kaadar.cli.predict", "Decide on the frames in files."),
-    "eval": ("kaadar_train.commands.evaluate", "Measure a model on labelled frames."),
+    "eval": ("kaadar.cli.evaluate", "Measure a model on labelled frames."),
     "serve": ("kaadar.cli.serve", "Serve a model over ZeroMQ."),
     "send": ("kaadar.cli.send", "Send the frames in files to a server."),
     "watch": ("kaadar.cli.watch", "Show a server's decisions or events as they come."),
@@ -28,13 +28,13 @@ COMMANDS = {
     "keygen": ("kaadar.cli.keygen", "Make a key pair for encryption."),
     "bench": ("kaadar.cli.bench", "Measure a model's speed and memory on this device."),
 }
-CHECKPOINT_READER = "kaadar_train.description"
+CHECKPOINT_READER = "kaadar_train.checkpoint.header"
+REPORT_WRITER = "kaadar_train.report.page"
 
 EXTRAS = {
     **dict.fromkeys(("h5py", "imagecodecs", "pymatreader", "tifffile"), "files"),
-    **dict.fromkeys(
-        ("jinja2", "matplotlib", "onnx", "safetensors", "scipy", "spox", "torch", "tqdm"), "train"
-    ),
+    **dict.fromkeys(("onnx", "spox"), "learn"),
+    **dict.fromkeys(("jinja2", "matplotlib", "safetensors", "torch", "tqdm"), "train"),
     "prometheus_client": "metrics",
 }
 
@@ -44,6 +44,8 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name != "train":  # no other needs NumPy's threads, and starting them takes time
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return import_module(COMMANDS[cmd_name][0]).command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -51,8 +53,6 @@ class Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
-        # NumPy does no heavy algebra in any command, and its idle threads slow every start.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         log_to_stderr("%(message)s")
         try:
             return super().invoke(ctx)

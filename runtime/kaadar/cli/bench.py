@@ -11,7 +11,7 @@ import numpy as np
 from kaadar.classifier import Classifier
 from kaadar.cli import options
 from kaadar.cli.display import json_line, table
-from kaadar.client import Client
+from kaadar.client.blocking.client import Client
 from kaadar.server.process import ServerProcess
 
 SECONDS_EACH = 1.0

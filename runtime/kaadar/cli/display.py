@@ -8,8 +8,8 @@ from typing import TypeVar
 import click
 import msgspec
 
-from kaadar.card import Card
-from kaadar.decision import Decision
+from kaadar.model.card import Card
+from kaadar.stream.decisions import Decision
 from kaadar.text import dimensions, printable
 
 Item = TypeVar("Item")

@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 import msgspec
 
-from kaadar.card import Card
 from kaadar.cli import CHECKPOINT_READER, options
 from kaadar.cli.display import card_rows, json_line, progress, report_failures, table
 from kaadar.errors import DataError
-from kaadar.files.datasets import read_blocks
+from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
-from kaadar.files.sources import find_labelled
+from kaadar.files.listing import find_labelled
 from kaadar.files.survey import Survey
+from kaadar.model.card import Card
 from kaadar.text import dimensions, printable, some
 
 
@@ -52,7 +52,7 @@ def _show_card(card: Card, identity: dict[str, str], as_json: bool) -> None:
 def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) -> None:
     failures: list[DataError] = []
     sources = progress(find_labelled(path), "reading")
-    survey = Survey(read_blocks(sources, layout, failures.append))
+    survey = Survey(read_chunks(sources, layout, failures.append))
     if survey.frames:
         sheet = sheet or Path(tempfile.mkdtemp(prefix="kaadar-"), "sheet.png")
         survey.draw(sheet)

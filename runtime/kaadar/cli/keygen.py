@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from kaadar.cli.display import table
-from kaadar.keys import generate
+from kaadar.wire.keys import generate
 
 
 @click.command()

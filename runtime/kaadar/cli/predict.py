@@ -8,10 +8,10 @@ from kaadar.classifier import Classifier
 from kaadar.cli import options
 from kaadar.cli.display import json_line, progress, report_failures, verdict
 from kaadar.errors import DataError
-from kaadar.files.datasets import read_blocks
+from kaadar.evaluation.playback import play
+from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
-from kaadar.files.playback import play
-from kaadar.files.sources import find_files
+from kaadar.files.listing import find_files
 from kaadar.text import printable
 
 
@@ -29,11 +29,12 @@ def command(model: Path, paths: list[Path], as_json: bool, errors: bool, layout:
     classifier = Classifier(model)
     failures: list[DataError] = []
     sources = progress(find_files(paths), "deciding", hidden=sys.stdout.isatty())
-    blocks = read_blocks(sources, layout.for_model(classifier.card), failures.append)
-    for block, decisions in play(classifier, blocks, errors):
-        file = str(block.source.path)
-        alone = block.file.rows == 1 and not block.file.holds_clips
-        for decision in decisions:
+    chunks = read_chunks(sources, layout.for_model(classifier.card), failures.append)
+    for played in play(classifier, chunks, errors):
+        chunk = played.chunk
+        file = str(chunk.source.path)
+        alone = chunk.file.rows == 1 and not chunk.file.holds_clips
+        for decision in played.decisions:
             if as_json:
                 print(json_line({"file": file, **msgspec.to_builtins(decision)}))
             else:

@@ -6,16 +6,16 @@ from pathlib import Path
 import click
 import msgspec
 
-from kaadar import protocol
-from kaadar.card import Intake
 from kaadar.cli import options
 from kaadar.cli.display import progress, report_failures, table
-from kaadar.client import Client
+from kaadar.client.blocking.client import Client
 from kaadar.errors import DataError
-from kaadar.files.datasets import Block, gather, read_blocks
+from kaadar.files.datasets import Chunk, gather, read_chunks
 from kaadar.files.layout import Layout
-from kaadar.files.sources import find_files
-from kaadar.frames import Array
+from kaadar.files.listing import find_files
+from kaadar.model.card import Intake
+from kaadar.model.frames import Array
+from kaadar.wire import protocol
 
 
 @click.command()
@@ -43,11 +43,11 @@ def command(
     failures: list[DataError] = []
     with Client(to, stream, key=key, server_key=server_key) as client:
         intake = msgspec.convert(client.status()["card"], Intake)
-        blocks = read_blocks(
+        chunks = read_chunks(
             progress(sources, "sending"), layout.for_model(intake), failures.append
         )
         began, pace = time.monotonic(), _Pace(rate) if rate else None
-        for frames in _lots(blocks, client, intake):
+        for frames in _lots(chunks, client, intake):
             decisions = map(client.classify, pace(frames)) if pace else client.stream(frames)
             tally.update((d.state, d.label or d.reason or "") for d in decisions)
         seconds = time.monotonic() - began
@@ -57,14 +57,14 @@ def command(
     report_failures(failures)
 
 
-def _lots(blocks: Iterable[Block], client: Client, intake: Intake) -> Iterator[Array]:
+def _lots(chunks: Iterable[Chunk], client: Client, intake: Intake) -> Iterator[Array]:
     if intake.window == 1:
-        yield from (frames for _, frames in gather(blocks))
+        yield from (frames for _, frames in gather(chunks))
         return
-    for block in blocks:
-        if block.first == 0:
+    for chunk in chunks:
+        if chunk.first == 0:
             client.restart()
-        yield block.frames
+        yield chunk.frames
 
 
 class _Pace:

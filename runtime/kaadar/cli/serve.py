@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from kaadar import protocol
 from kaadar.cli import options
 from kaadar.cli.options import Command
 from kaadar.logs import log_to_stderr
 from kaadar.server.settings import Settings
+from kaadar.wire import protocol
 
 POSITIVE = options.Between(0)
 

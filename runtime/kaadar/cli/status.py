@@ -1,17 +1,17 @@
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import click
 import msgspec
+from msgspec.structs import asdict
 
-from kaadar import protocol
-from kaadar.card import Card
 from kaadar.cli import options
 from kaadar.cli.display import card_rows, json_line, table
-from kaadar.connection import Connection
+from kaadar.client.connection import Connection
 from kaadar.text import some
+from kaadar.wire import protocol
+from kaadar.wire.status import Status
 
 TIMEOUT_SECONDS = 3.0
 
@@ -23,27 +23,28 @@ TIMEOUT_SECONDS = 3.0
 def command(endpoint: str, as_json: bool, key: Path | None, server_key: Path | None) -> None:
     """Show the server whose frames ENDPOINT this is. The exit code is 0 only if it is healthy."""
     with closing(Connection(endpoint, TIMEOUT_SECONDS, key, server_key)) as connection:
-        status = connection.ask("status")
-    click.echo(json_line(status) if as_json else _summary(status))
-    sys.exit(0 if status["healthy"] else 1)
+        answer = connection.ask("status")
+    status = msgspec.convert(answer, Status)
+    click.echo(json_line(answer) if as_json else _summary(status))
+    sys.exit(0 if status.healthy else 1)
 
 
-def _summary(status: dict[str, Any]) -> str:
-    card = msgspec.convert(status["card"], Card)
-    health = "healthy" if status["healthy"] else "UNHEALTHY"
+def _summary(status: Status) -> str:
+    health = "healthy" if status.healthy else "UNHEALTHY"
+    recording = asdict(status.recording) if status.recording else {}
     rows = [
-        ("server", f"{health}, up for {status['uptime_seconds']:.0f} s"),
-        *(("problem", problem) for problem in status["problems"]),
-        ("model", status["model"]),
-        ("classes", some(card.classes, most=20)),
-        *card_rows(card),
-        *((name.replace("_", " "), count) for name, count in status["counters"].items()),
-        ("latency", ", ".join(f"{p} {ms:.2f} ms" for p, ms in status["latency_ms"].items())),
-        *((f"recording {name}", count) for name, count in (status["recording"] or {}).items()),
+        ("server", f"{health}, up for {status.uptime_seconds:.0f} s"),
+        *(("problem", problem) for problem in status.problems),
+        ("model", status.model),
+        ("classes", some(status.card.classes, most=20)),
+        *card_rows(status.card),
+        *((name.replace("_", " "), count) for name, count in asdict(status.counters).items()),
+        ("latency", ", ".join(f"{p} {ms:.2f} ms" for p, ms in status.latency_ms.items())),
+        *((f"recording {name}", count) for name, count in recording.items()),
     ]
     streams = [
-        (name, each["frames"], each["lost"], f"{each['unknown_share']:.1%}", each["label"] or "-")
-        for name, each in status["streams"].items()
+        (name, each.frames, each.lost, f"{each.unknown_share:.1%}", each.label or "-")
+        for name, each in status.streams.items()
     ]
     heading = ("STREAM", "FRAMES", "LOST", "UNKNOWN", "LABEL")
     return table(rows) + (f"\n\n{table([heading, *streams])}" if streams else "")

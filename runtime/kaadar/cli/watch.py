@@ -10,13 +10,13 @@ from typing import Any
 
 import click
 
-from kaadar import protocol
 from kaadar.cli import options
 from kaadar.cli.display import json_line, table, verdict
-from kaadar.decision import Decision, Event
+from kaadar.client.blocking.subscriber import Subscriber
 from kaadar.errors import NoAnswerError
-from kaadar.subscriber import Subscriber
+from kaadar.stream.decisions import Decision, Event
 from kaadar.text import printable, some
+from kaadar.wire import protocol
 
 log = logging.getLogger(__name__)
 

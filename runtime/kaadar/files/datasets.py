@@ -1,4 +1,4 @@
-"""Reading sources as blocks of labelled frames, in bounded memory."""
+"""Reading sources as chunks of labelled frames, in bounded memory."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ import numpy as np
 
 from kaadar.errors import DataError
 from kaadar.files.layout import CHUNK_BYTES, FrameFile, Layout, open_frames
-from kaadar.files.sources import Source, class_name
-from kaadar.frames import Array
+from kaadar.files.listing import DataFile, class_name
+from kaadar.model.frames import Array
 
 MOST_GATHERED = 256
 
@@ -18,32 +18,32 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Block:
+class Chunk:
     """Consecutive frames of one recording, which is a file or a clip within one."""
 
-    source: Source
+    source: DataFile
     file: FrameFile
     first: int  # where in the recording it begins
     frames: Array  # (N, channels, height, width), in the file's own type
     labels: list[str | None]
 
 
-def read_blocks(
-    sources: Iterable[Source],
+def read_chunks(
+    sources: Iterable[DataFile],
     layout: Layout,
     on_error: Callable[[DataError], None] | None = None,
-) -> Iterator[Block]:
+) -> Iterator[Chunk]:
     """Read every source. Without `on_error`, the first bad file ends it."""
     for source in sources:
         try:
-            yield from _blocks(source, layout)
+            yield from _chunks(source, layout)
         except DataError as error:
             if on_error is None:
                 raise
             on_error(error)
 
 
-def _blocks(source: Source, layout: Layout) -> Iterator[Block]:
+def _chunks(source: DataFile, layout: Layout) -> Iterator[Chunk]:
     with open_frames(source.path, layout) as file:
         length = file.row_shape[0] if file.holds_clips else file.rows
         for span in source.spans:
@@ -56,12 +56,12 @@ def _blocks(source: Source, layout: Layout) -> Iterator[Block]:
             if file.holds_clips:
                 for index, clip in enumerate(rows):
                     labels = _labels(source, 0, len(clip), own and [own[index]] * len(clip))
-                    yield Block(source, file, 0, clip, labels)
+                    yield Chunk(source, file, 0, clip, labels)
             else:
-                yield Block(source, file, first, rows, _labels(source, first, len(rows), own))
+                yield Chunk(source, file, first, rows, _labels(source, first, len(rows), own))
 
 
-def _labels(source: Source, first: int, count: int, own: list[str] | None) -> list[str | None]:
+def _labels(source: DataFile, first: int, count: int, own: list[str] | None) -> list[str | None]:
     """A folder's or a list's labels come before the file's own, and a later span before all."""
     if own and not source.spans:
         names = {label: class_name(label) for label in set(own)}
@@ -74,37 +74,37 @@ def _labels(source: Source, first: int, count: int, own: list[str] | None) -> li
     return labels
 
 
-def labelled(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Pass blocks on, insisting that their files have labels."""
-    for block in blocks:
-        if not (block.source.spans or block.file.labels):
+def labelled(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Pass chunks on, insisting that their files have labels."""
+    for chunk in chunks:
+        if not (chunk.source.spans or chunk.file.labels):
             raise DataError(
-                f"{block.source.path} has no labels. Give a folder with a subfolder per class, "
+                f"{chunk.source.path} has no labels. Give a folder with a subfolder per class, "
                 "an .npz with `frames` and `labels`, or a CSV list with `path` and `label`"
             )
-        yield block
+        yield chunk
 
 
-def by_recording(items: Iterable[Item], block: Callable[[Item], Block]) -> Iterator[Iterator[Item]]:
-    """Group blocks, or things that hold one, by the recording that they come from."""
+def by_recording(items: Iterable[Item], chunk: Callable[[Item], Chunk]) -> Iterator[Iterator[Item]]:
+    """Group chunks, or things that hold one, by the recording that they come from."""
     count = 0
 
     def number(item: Item) -> int:
         nonlocal count
-        count += block(item).first == 0
+        count += chunk(item).first == 0
         return count
 
     return (recording for _, recording in groupby(items, number))
 
 
-def gather(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], Array]]:
-    """Join small blocks of one shape and type, since a batch is far cheaper than lone frames."""
-    for _, alike in groupby(blocks, lambda block: (block.frames.shape[1:], block.frames.dtype)):
-        held: list[Block] = []
+def gather(chunks: Iterable[Chunk]) -> Iterator[tuple[list[Chunk], Array]]:
+    """Join small chunks of one shape and type, since a batch is far cheaper than lone frames."""
+    for _, alike in groupby(chunks, lambda chunk: (chunk.frames.shape[1:], chunk.frames.dtype)):
+        held: list[Chunk] = []
         size = 0
-        for block in alike:
-            held.append(block)
-            size += block.frames.nbytes
+        for chunk in alike:
+            held.append(chunk)
+            size += chunk.frames.nbytes
             if size >= CHUNK_BYTES // 2 or len(held) == MOST_GATHERED:
                 yield _joined(held)
                 held, size = [], 0
@@ -112,6 +112,6 @@ def gather(blocks: Iterable[Block]) -> Iterator[tuple[list[Block], Array]]:
             yield _joined(held)
 
 
-def _joined(blocks: list[Block]) -> tuple[list[Block], Array]:
-    frames = [block.frames for block in blocks]
-    return blocks, frames[0] if len(frames) == 1 else np.concatenate(frames)
+def _joined(chunks: list[Chunk]) -> tuple[list[Chunk], Array]:
+    frames = [chunk.frames for chunk in chunks]
+    return chunks, frames[0] if len(frames) == 1 else np.concatenate(frames)

@@ -10,8 +10,8 @@ import numpy as np
 
 from kaadar.files.npy import open_npy, open_npz
 from kaadar.files.pictures import open_picture, open_tiff
-from kaadar.files.text import open_text
-from kaadar.frames import Array
+from kaadar.files.tables import open_text
+from kaadar.model.frames import Array
 
 
 class Stored(Protocol):

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kaadar.card import Intake
 from kaadar.errors import DataError, KaadarError
 from kaadar.files.formats import OPENERS, Stored, opener_for
 from kaadar.files.pictures import PAGES
-from kaadar.frames import Array, check_shape, frame_shape
+from kaadar.model.card import Intake
+from kaadar.model.frames import Array, check_shape, frame_shape
 from kaadar.text import dimensions, some
 
 CHUNK_BYTES = 4 * 2**20

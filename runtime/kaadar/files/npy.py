@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from kaadar.frames import Array
+from kaadar.model.frames import Array
 
 
 class NpyArray:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kaadar.frames import Array
+from kaadar.model.frames import Array
 
 PAGES = "pages"
 

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from kaadar.atomic import write_atomically
-from kaadar.files.datasets import Block
-from kaadar.frames import Array, as_float32, implied_scale
+from kaadar.files.datasets import Chunk
+from kaadar.model.frames import Array, as_float32, implied_scale
 from kaadar.text import printable
 
 TILE = 96
@@ -41,21 +41,21 @@ class _Class:
 
 
 class Survey:
-    def __init__(self, blocks: Iterable[Block]) -> None:
+    def __init__(self, chunks: Iterable[Chunk]) -> None:
         self.frames = self._not_finite = 0
         self._classes: dict[str, _Class] = defaultdict(_Class)
         self._types: set[str] = set()
         self._least, self._most = math.inf, -math.inf
-        for block in blocks:
-            frames = as_float32(block.frames)
+        for chunk in chunks:
+            frames = as_float32(chunk.frames)
             finite = np.isfinite(frames)
             self.frames += len(frames)
-            self._types.add(block.frames.dtype.name)
+            self._types.add(chunk.frames.dtype.name)
             self._not_finite += int((~finite.all(axis=(1, 2, 3))).sum())
             self._least = float(frames.min(where=finite, initial=self._least))
             self._most = float(frames.max(where=finite, initial=self._most))
-            for label, frame in zip(block.labels, frames, strict=True):
-                self._classes[label or UNLABELLED].add(block.source.path, frame)
+            for label, frame in zip(chunk.labels, frames, strict=True):
+                self._classes[label or UNLABELLED].add(chunk.source.path, frame)
 
     def summary(self) -> dict[str, Any]:
         return {

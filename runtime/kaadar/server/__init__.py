@@ -1,1 +1,1 @@
-"""The server. A frame goes from `loop` (sockets) to `engine` (no I/O) and back."""
+"""The server. `loop` moves each frame one way: from a source, through `engine`, to the sinks."""

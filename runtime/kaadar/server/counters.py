@@ -1,50 +1,32 @@
 """Where every frame went."""
 
 from collections import OrderedDict
-from collections.abc import Hashable
 
-import msgspec
+from kaadar.server.arrivals import Peer
+from kaadar.wire.status import Counters, Outcomes
 
-REMEMBERED_CONNECTIONS = 16_384
-
-
-class Outcomes(msgspec.Struct, gc=False):
-    decided: int = 0
-    refused: int = 0
-    shed: int = 0
-
-
-class Counters(Outcomes):
-    """Frames, for which received = decided + refused + shed, and then other things."""
-
-    received: int = 0
-    lost: int = 0  # frames that a gap in `seq` shows were never received
-    bad_messages: int = 0
-    undelivered_answers: int = 0
-    events: int = 0
-    swaps: int = 0
+REMEMBERED_PEERS = 16_384
 
 
 class Ledger:
-    """Outcomes in total and by connection."""
+    """Outcomes in total and by peer."""
 
     def __init__(self) -> None:
         self.total = Counters()
-        # ZeroMQ does not say when a peer has left, so the least recently active are forgotten.
-        self._connections: OrderedDict[Hashable, Outcomes] = OrderedDict()
+        # ZeroMQ does not say which peer has left, so the least recently active are forgotten.
+        self._peers: OrderedDict[Peer, Outcomes] = OrderedDict()
 
-    def of(self, connection: Hashable) -> Outcomes:
-        return self._connections.get(connection) or Outcomes()
+    def of(self, peer: Peer) -> Outcomes:
+        return self._peers.get(peer) or Outcomes()
 
-    def add(self, connection: Hashable, frames: int, refused: int, shed: int) -> None:
-        if connection in self._connections:
-            self._connections.move_to_end(connection)
+    def add(self, peer: Peer, decided: int, refused: int, shed: int) -> None:
+        if peer in self._peers:
+            self._peers.move_to_end(peer)
         else:
-            self._connections[connection] = Outcomes()
-            if len(self._connections) > REMEMBERED_CONNECTIONS:
-                self._connections.popitem(last=False)
-        self.total.received += frames
-        for outcomes in (self._connections[connection], self.total):
-            outcomes.decided += frames - refused - shed
+            self._peers[peer] = Outcomes()
+            if len(self._peers) > REMEMBERED_PEERS:
+                self._peers.popitem(last=False)
+        for outcomes in (self._peers[peer], self.total):
+            outcomes.decided += decided
             outcomes.refused += refused
             outcomes.shed += shed

@@ -11,8 +11,8 @@ from pathlib import Path
 import zmq
 
 from kaadar.errors import SettingError
-from kaadar.link import Socket, make_socket
 from kaadar.server.settings import Settings
+from kaadar.wire.link import Socket, make_socket
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class _AllowedKeys:
         self._folder = folder
 
     def callback(self, domain: str, key: bytes) -> bool:
-        from kaadar.keys import read_public
+        from kaadar.wire.keys import read_public
 
         for path in self._folder.glob("*.key"):
             try:
@@ -81,7 +81,7 @@ def listening(
         for option, value in {zmq.LINGER: LINGER_MS, zmq.BACKLOG: 1024, **options}.items():
             socket.set(option, value)
         if settings.key is not None:
-            from kaadar.keys import read_pair
+            from kaadar.wire.keys import read_pair
 
             socket.curve_publickey, socket.curve_secretkey = read_pair(settings.key)
             socket.curve_server = True

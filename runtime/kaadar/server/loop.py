@@ -3,28 +3,27 @@
 import gc
 import logging
 import signal
-from collections import deque
 from contextlib import ExitStack, closing
 from time import monotonic
 from time import time as wall_time
-from typing import Any
 
 import zmq
 
-from kaadar.link import POLLIN, Socket
-from kaadar.server import status, systemd
-from kaadar.server.engine import Batch, Engine, Message
-from kaadar.server.listening import authenticating, listening
-from kaadar.server.publisher import Publisher
+from kaadar.server import systemd
+from kaadar.server.arrivals import Arrival, Question
+from kaadar.server.engine import Engine
+from kaadar.server.parts import Parts
 from kaadar.server.reload import Reloader
-from kaadar.server.router import Router
 from kaadar.server.settings import Settings
-from kaadar.text import dimensions, printable
+from kaadar.server.sources import Source
+from kaadar.server.status import Reporter
+from kaadar.text import dimensions
+from kaadar.wire.status import Status
 
 log = logging.getLogger(__name__)
 
-WAKE_MS = 200  # while idle, to notice a signal or a new model; frames never wait for it
-BUSY_SECONDS = 0.005  # how long frames may keep the other sockets waiting
+WAKE_SECONDS = 0.2  # while idle, to notice a signal or a new model; frames never wait for it
+BUSY_SECONDS = 0.005  # how long one source may keep the other sockets waiting
 FAREWELL_SECONDS = 1.0
 
 
@@ -37,58 +36,20 @@ def serve(settings: Settings) -> None:
 class Server:
     def __init__(self, settings: Settings, resources: ExitStack) -> None:
         self._stopping = False
-        self._started = monotonic()
-        self._latencies: deque[float] = deque(maxlen=1024)
         self._reloader = resources.enter_context(closing(Reloader(settings.model)))
         signal.signal(signal.SIGHUP, lambda *_: self._reloader.ask())
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._stop)
-        self._engine = Engine(
-            self._reloader.ready.pop(),
-            idle_seconds=settings.idle,
-            max_age=settings.max_age,
-            status=self._status,
-            record=self._record if settings.record else None,
-        )
-        context: zmq.Context[Socket] = zmq.Context()
-        resources.callback(context.term)
-        resources.enter_context(authenticating(context, settings))
-        frames = resources.enter_context(
-            listening(context, zmq.ROUTER, settings.frames, Router.OPTIONS, settings)
-        )
-        decisions = resources.enter_context(
-            listening(context, zmq.XPUB, settings.decisions, Publisher.OPTIONS, settings)
-        )
-        self._frames = Router(frames)
-        self._publisher = Publisher(decisions, self._engine.streams)
-        self._start_optional_parts(settings, resources)
-
-    def _start_optional_parts(self, settings: Settings, resources: ExitStack) -> None:
-        """Each is imported only when asked for, which keeps start-up quick."""
-        self._recorder = self._source = self._metrics = None
-        if settings.record:
-            from kaadar.server.recorder import Recorder
-
-            limit = int(settings.record_limit * 2**20)
-            self._recorder = Recorder(settings.record, settings.record_only == "unknown", limit)
-            resources.callback(self._recorder.close)
-        if settings.gnuradio:
-            from kaadar.server.gnuradio import GnuRadioSource
-
-            self._source = GnuRadioSource(settings.gnuradio, settings, self._engine.classifier.card)
-            resources.callback(self._source.link.close)
-        if settings.metrics:
-            from kaadar.server.metrics import Metrics
-
-            self._metrics = Metrics(settings.metrics, settings.insecure, self._status())
+        scorer = self._reloader.ready.pop()
+        self._engine = Engine(scorer, idle_seconds=settings.idle, max_age=settings.max_age)
+        self._reporter = Reporter(self._engine, monotonic())
+        self._parts = Parts(settings, self._engine.streams, resources)
 
     def run(self) -> None:
         self._announce("serving")
-        sockets = self._frames.socket, self._publisher.socket
-        log.info(
-            "frames on %s, decisions on %s", *(s.get_string(zmq.LAST_ENDPOINT) for s in sockets)
-        )
         gc.freeze()  # what start-up made need never be searched for cycles again
+        self._report()
+        log.info("frames on %s, decisions on %s", *self._parts.endpoints)
         systemd.notify("READY=1")
         next_second = 0.0
         while not self._stopping:
@@ -97,8 +58,9 @@ class Server:
                 next_second = max(next_second + 1, monotonic() + 0.5)
                 self._every_second()
         systemd.notify("STOPPING=1")
-        self._serve_frames(FAREWELL_SECONDS)
-        self._publisher.publish(self._engine.conclude())
+        for source in self._parts.sources:
+            self._serve(source, FAREWELL_SECONDS)
+        self._conclude()
         total = self._engine.ledger.total
         log.info(
             "stopped: %d frames decided, %d refused, %d shed",
@@ -109,68 +71,70 @@ class Server:
 
     def _attend(self) -> None:
         """Wait until any socket has something, and deal with it."""
-        source = self._source
-        sockets = [
-            self._publisher.socket,
-            self._frames.socket,
-            *([source.link.socket] if source else []),
-        ]
-        ready = [socket for socket, _ in zmq.zmq_poll([(s, POLLIN) for s in sockets], WAKE_MS)]
+        publisher, sources = self._parts.publisher, self._parts.sources
+        sockets = [publisher.socket, *(source.socket for source in sources)]
+        ready = zmq.select(sockets, [], [], WAKE_SECONDS)[0]
         if self._reloader.ready:
             self._engine.swap(self._reloader.ready.pop())
             self._announce("swapped in")
-        if self._publisher.socket in ready:
-            self._publisher.take_subscriptions()
-        if self._frames.socket in ready:
-            self._serve_frames(BUSY_SECONDS)
-        if source:
-            if source.link.socket in ready:
-                self._turn(source.receive())
-            source.mend()
-        self._publisher.publish(self._engine.conclude())
+        if publisher.socket in ready:
+            publisher.take_subscriptions()
+        for source in sources:
+            if source.socket in ready:
+                self._serve(source, BUSY_SECONDS)
+            source.attend()
+        self._conclude()
 
-    def _serve_frames(self, seconds: float) -> None:
-        """Stay with the frames socket while it is busy, which is cheaper than polling them all."""
+    def _serve(self, source: Source, seconds: float) -> None:
+        """Stay with a source while it is busy, which is cheaper than polling them all."""
         deadline = monotonic() + seconds
-        while messages := self._frames.receive():
-            self._turn(messages)
+        while arrivals := source.receive():
+            self._turn(source, arrivals)
             if monotonic() > deadline:
                 break
 
-    def _turn(self, messages: list[Message]) -> None:
+    def _turn(self, source: Source, arrivals: list[Arrival]) -> None:
         began = monotonic()
-        replies = self._engine.answer(messages, began, wall_time())
-        self._engine.ledger.total.undelivered_answers += self._frames.answer(replies)
-        self._latencies.append(monotonic() - began)
-        if self._publisher.has_listeners:  # otherwise counts and events can wait for a pause
-            self._publisher.publish(self._engine.conclude())
+        replies = self._engine.answer(arrivals, began, wall_time())
+        for index, (peer, reply) in enumerate(replies):
+            if isinstance(reply, Question):
+                replies[index] = peer, self._status()
+        self._engine.ledger.total.undelivered_answers += source.answer(replies)
+        self._reporter.latencies.append(monotonic() - began)
+        if self._parts.publisher.has_listeners:  # otherwise counts and events can wait for a pause
+            self._conclude()
+
+    def _conclude(self) -> None:
+        if results := self._engine.conclude():
+            for sink in self._parts.sinks:
+                sink.take(results)
 
     def _every_second(self) -> None:
-        self._engine.streams.expire(monotonic())
-        if self._publisher.wants_status():
-            self._publisher.publish_status(self._status())
-        if self._metrics:
-            self._metrics.status = self._status()
+        self._parts.publisher.forget(self._engine.streams.expire(monotonic()))
+        self._report()
         systemd.notify("WATCHDOG=1")
 
-    def _status(self) -> dict[str, Any]:
-        parts = (self._reloader, self._recorder, self._source)
-        problems = [self._engine.failure, *(part.problem for part in parts if part)]
-        return {
-            **status.describe(self._engine, self._latencies, monotonic()),
-            "uptime_seconds": round(monotonic() - self._started, 3),
-            "problems": [printable(problem) for problem in problems if problem],
-            "recording": self._recorder and self._recorder.status(),
-        }
+    def _report(self) -> None:
+        if wanting := [sink for sink in self._parts.sinks if sink.wants_status()]:
+            status = self._status()
+            for sink in wanting:
+                sink.report(status)
 
-    def _record(self, batch: Batch) -> None:
-        if self._recorder:
-            self._recorder.offer(batch, self._engine.classifier.card.window)
+    def _status(self) -> Status:
+        self._conclude()
+        parts, recorder = self._parts, self._parts.recorder
+        problems = [self._reloader.problem]
+        problems += [part.problem for part in parts.sources] + [
+            part.problem for part in parts.sinks
+        ]
+        return self._reporter.status(
+            monotonic(), problems, recorder.progress() if recorder else None
+        )
 
     def _announce(self, what: str) -> None:
-        classifier = self._engine.classifier
-        classes, shape = len(classifier.card.classes), dimensions(classifier.card.input_shape)
-        log.info("%s model %s: %d classes, input %s", what, classifier.id, classes, shape)
+        scorer = self._engine.scorer
+        classes, shape = len(scorer.card.classes), dimensions(scorer.card.input_shape)
+        log.info("%s model %s: %d classes, input %s", what, scorer.id, classes, shape)
 
     def _stop(self, *_: object) -> None:
         self._stopping = True

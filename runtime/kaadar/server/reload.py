@@ -5,8 +5,8 @@ import threading
 from collections import deque
 from pathlib import Path
 
-from kaadar.classifier import Classifier
 from kaadar.errors import ModelError
+from kaadar.model.scorer import Scorer
 
 log = logging.getLogger(__name__)
 
@@ -17,13 +17,13 @@ class Reloader:
     """Puts each good new model in `ready`. While the file is bad, `problem` says why."""
 
     def __init__(self, path: Path) -> None:
-        self.ready: deque[Classifier] = deque(maxlen=1)
+        self.ready: deque[Scorer] = deque(maxlen=1)
         self.problem: str | None = None
         self._path = path
         self._asked = threading.Event()
         self._stopping = False
         self._loaded = self._fingerprint()  # before loading, so that no change slips between
-        self.ready.append(Classifier(path))
+        self.ready.append(Scorer(path))
         self._thread = threading.Thread(target=self._watch, name="reloader", daemon=True)
         self._thread.start()
 
@@ -54,7 +54,7 @@ class Reloader:
 
     def _load(self) -> None:
         try:
-            self.ready.append(Classifier(self._path))
+            self.ready.append(Scorer(self._path))
             self.problem = None
         except (ModelError, MemoryError) as error:
             self.problem = f"kept the old model: {error}"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from kaadar import protocol
+from kaadar.wire import protocol
 
 
 @dataclass(frozen=True)

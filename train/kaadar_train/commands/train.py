@@ -5,9 +5,10 @@ from typing import Any, get_args
 
 import click
 
-from kaadar.card import Kind, Scale
+from kaadar.classes.settings import CALIBRATION
 from kaadar.cli import options
 from kaadar.files.layout import Layout
+from kaadar.model.card import Kind, Scale
 from kaadar.text import printable
 
 
@@ -31,7 +32,7 @@ from kaadar.text import printable
 @click.option(
     "--accept",
     type=options.Between(0, 1),
-    default=0.99,
+    default=CALIBRATION.accept,
     show_default=True,
     help="The share of known frames to accept.",
 )
@@ -56,17 +57,17 @@ def command(
     DATA is a folder with a subfolder per class, an .npz with `frames` and `labels`, or a CSV list
     with the columns path, label and optionally start, stop.
     """
-    from kaadar_train.checkpoint import save
-    from kaadar_train.commands.reading import read_takes
-    from kaadar_train.examples import NO_LABEL
+    from kaadar.classes.labelled import NO_LABEL
+    from kaadar.cli.reading import read_data_set
+    from kaadar_train.checkpoint.file import save
     from kaadar_train.training import Options, train_model
 
     layout = replace(layout, window=choices["window"])
-    takes = read_takes(data, layout)
+    frames = read_data_set(data, layout)
     if unlabelled:
-        takes = chain(takes, read_takes(unlabelled, layout, NO_LABEL))
-    validation = read_takes(val, layout) if val else None
-    model = train_model(takes, validation, Options(**choices, progress=True))
+        frames = chain(frames, read_data_set(unlabelled, layout, NO_LABEL))
+    validation = read_data_set(val, layout) if val else None
+    model = train_model(frames, validation, Options(**choices, progress=True))
     save(model, output)
     click.echo(printable(f"wrote {output}"))
     facts = model.provenance

@@ -1,0 +1,1 @@
+"""The classes' graph and what is stored beside it, from NumPy alone."""

@@ -1,0 +1,28 @@
+"""What `enroll` and `calibrate` share: each writes the kind of file that it read."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kaadar.classes.model import Model
+from kaadar.model.card import is_checkpoint
+
+Writer = Callable[[Model[Any], Path], object]
+
+
+def open_to_change(model: Path, output: Path) -> tuple[Model[Any], Writer]:
+    """The model, and the function that will write the changed one."""
+    own, other = (".kaa", ".onnx") if is_checkpoint(model) else (".onnx", ".kaa")
+    if output.suffix.lower() == other and model.suffix.lower() != other:
+        remedy = "; `kaadar export` turns that into ONNX" if own == ".kaa" else ""
+        raise click.UsageError(f"the output is of MODEL's kind, so name it {own}{remedy}")
+    if own == ".kaa":
+        from kaadar_train.checkpoint.file import load, save
+
+        return load(model), save
+    from kaadar_export.api import export
+    from kaadar_export.model_file import load_model
+
+    return load_model(model), export

@@ -1,0 +1,50 @@
+from functools import partial
+from pathlib import Path
+
+import click
+
+from kaadar.cli import options
+from kaadar.cli.display import progress, table
+from kaadar.files.layout import Layout
+from kaadar.files.listing import class_name
+
+
+@click.command()
+@click.argument("model", type=options.FILE)
+@click.argument("data", type=options.EXISTING, required=False)
+@options.output("The file to write, of the same kind as MODEL.")
+@click.option("--label", metavar="NAME", help="Take all of DATA as this one class.")
+@click.option("--remove", multiple=True, metavar="NAME", help="A class to drop; may be repeated.")
+@click.option("--seed", type=options.SEED, default=0, show_default=True)
+@options.file_layout
+def command(
+    model: Path,
+    data: Path | None,
+    output: Path,
+    label: str | None,
+    remove: list[str],
+    seed: int,
+    layout: Layout,
+) -> None:
+    """Add the classes in DATA to MODEL, replacing any of the same name.
+
+    The features stay frozen, so the other classes do not change and their data is not needed.
+    MODEL is an exported .onnx file, which needs no PyTorch, or a .kaa checkpoint.
+    """
+    from kaadar.classes.enrolling import enroll_classes
+    from kaadar.cli.reading import read_data_set
+    from kaadar_export.commands.changing import open_to_change
+
+    old, write = open_to_change(model, output)
+    frames = read_data_set(data, layout.for_model(old.intake), label or None) if data else None
+    names, track = [class_name(name) for name in remove], partial(progress, label="fitting classes")
+    new = enroll_classes(old, frames, names, seed, track)
+    write(new, output)
+    before = old.gallery.classes
+    changes = [
+        ("replaced" if name in before else "added", name)
+        for name, each in new.gallery.classes.items()
+        if each is not before.get(name)
+    ]
+    removed = [("removed", name) for name in before if name not in new.names]
+    click.echo(table([*changes, *removed, ("wrote", output)]))

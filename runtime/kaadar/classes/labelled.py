@@ -1,0 +1,93 @@
+"""Labelled frames to learn from, in one form whether they come from files or from arrays."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kaadar.errors import DataError
+from kaadar.files.datasets import Chunk, by_recording
+from kaadar.files.layout import Layout, label_name
+from kaadar.files.listing import class_name
+from kaadar.model.frames import Array, as_numbers, frame_shape
+from kaadar.text import dimensions
+
+Inputs = Array | Sequence[ArrayLike]  # frames; for a model with a window, clips of any length
+Labels = Array | Sequence[Any]
+
+NO_LABEL = ""
+FRAMES_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class LabelledFrames:
+    """Consecutive frames; for a model with a window, a whole recording."""
+
+    name: str
+    first: int
+    frames: Array  # (N, channels, height, width)
+    labels: Sequence[str | None]
+    group: Hashable | None = None  # frames of one group are never split by holding out
+    is_picture: bool = False
+
+
+DataSet = Iterable[LabelledFrames]
+
+
+def from_chunks(chunks: Iterable[Chunk], layout: Layout) -> Iterator[LabelledFrames]:
+    window = layout.window or 1
+    leading_axes = set()
+    for number, parts in enumerate(by_recording(chunks, lambda chunk: chunk)):
+        for run in [list(parts)] if window > 1 else ([part] for part in parts):
+            chunk, file = run[0], run[0].file
+            leading_axes.add(file.assumed_rows)
+            is_recording = window > 1 or (file.rows > 1 and not file.labels)
+            yield LabelledFrames(
+                str(chunk.source.path),
+                chunk.first,
+                np.concatenate([part.frames for part in run]),
+                [label for part in run for label in part.labels],
+                chunk.source.session or (number if is_recording else None),
+                file.is_picture,
+            )
+    length = max(leading_axes, default=0)
+    if window == 1 and layout.model is None and len(leading_axes) == 1 and 1 < length <= 4:
+        raise DataError(
+            f"every file's first axis has the length {length}, which could be channels or frames; "
+            "say --frame-axis none for channels, or --frame-axis first for frames"
+        )
+
+
+def from_arrays(
+    frames: Inputs, labels: Labels | None, window: int, groups: Labels | None = None
+) -> Iterator[LabelledFrames]:
+    for name, values in (("labels", labels), ("groups", groups)):
+        if values is not None and len(values) != len(frames):
+            raise DataError(f"there are {len(frames)} frames or clips, but {len(values)} {name}")
+    names = [NO_LABEL] * len(frames)
+    if labels is not None:
+        names = [class_name(label_name(label)) for label in np.asarray(labels).ravel().tolist()]
+        if NO_LABEL in names:
+            raise DataError(f"label {names.index(NO_LABEL)} is empty")
+    items = [as_numbers(item) for item in frames]
+    owners = [None] * len(items) if groups is None else np.asarray(groups).tolist()
+    if window > 1:
+        for index, (clip, owner) in enumerate(zip(items, owners, strict=True)):
+            if clip.ndim < 2:
+                raise DataError(f"a clip is (time, height, width); got {dimensions(clip.shape)}")
+            own, group = [names[index]] * len(clip), ("clip", index) if owner is None else owner
+            yield LabelledFrames(f"clip {index}", 0, _with_channels(clip), own, group)
+        return
+    alike = groupby(range(len(items)), lambda i: (owners[i], items[i].shape, i // FRAMES_AT_ONCE))
+    for (owner, _, _), run in alike:
+        first, *rest = run
+        part = slice(first, first + 1 + len(rest))
+        stacked = _with_channels(np.stack(items[part]))
+        yield LabelledFrames("the frames", first, stacked, names[part], owner)
+
+
+def _with_channels(frames: Array) -> Array:
+    return frames.reshape(len(frames), *frame_shape(frames.shape[1:]))

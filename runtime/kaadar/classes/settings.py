@@ -1,0 +1,113 @@
+"""The settings and tuned numbers of the autoassociators and of their calibration.
+
+A field can be set by `--recipe` and is stored with the model. A `ClassVar` is fixed.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+
+Count = Annotated[int, msgspec.Meta(ge=1, le=10**6)]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+KernelName = Literal["gaussian", "polynomial", "sigmoid"]
+# What the encoder gives: vectors of length 1, values from -1 to 1, or the frame itself.
+FeatureSpace = Literal["unit", "bounded", "pixels"]
+
+
+class AutoassociatorSettings(msgspec.Struct, frozen=True):
+    kaa: Literal[1, 2] = 2
+    kernel: KernelName = "gaussian"
+    width: Positive = 3.0  # times the summed variance within a class
+    degree: Annotated[int, msgspec.Meta(ge=1, le=4)] = 2
+    # The graph adds one for the polynomial's constant, and 48 fills whole vector registers.
+    prototypes: Count | Literal["all"] = 47
+    components: Count = 32
+    ridge: Amount = 4.0
+
+    # Fitting grows with the cube of the prototypes, and takes minutes past this.
+    max_prototypes: ClassVar[int] = 5000
+    # With a reduced set of prototypes, more frames than this add nothing.
+    most_frames: ClassVar[int] = 2500
+    # A class with fewer examples is filled up to this with views, where its recipe asks for them.
+    fewest_rows_with_views: ClassVar[int] = 600
+    # A network's features vary by about this much from rounding alone. A kernel scaled to a
+    # smaller spread would tell the exported file from its checkpoint.
+    least_spread: ClassVar[float] = 4e-3
+    # k-means has all but settled by then, and the readout makes up for what is left.
+    clustering_rounds: ClassVar[int] = 10
+    # KAA-2's whole ridge would outweigh a handful of samples, so it shrinks below this many.
+    full_ridge_samples: ClassVar[int] = 300
+    # Of α, against k. Magnifying a very tight class any further would magnify rounding as well.
+    least_scale: ClassVar[float] = 0.05
+    # A class that reconstructs a negative with less error than this would soon accept it.
+    mistaken_error: ClassVar[float] = 0.2
+    # One counter-example among this many rows moves the fit off it and spares the class itself.
+    rows_a_negative: ClassVar[int] = 100
+    # Features kept of each class. They show a change of two points, in 8 kB a class.
+    kept_features: ClassVar[int] = 64
+
+
+class CopySettings(msgspec.Struct, frozen=True):
+    """The part of the augmentation that a device can draw too.
+
+    Lengths are shares of an input's size; rows are range, and columns are cross-range.
+    """
+
+    shift_rows: Amount = 0.08
+    shift_columns: Amount = 0.08
+    shift_time: Amount = 0.5
+    stretch_rows: Amount = 0.2
+    stretch_columns: Amount = 0.0
+    mirror: bool = True  # only for classes whose mirror images look like their own frames
+
+    # A smaller class is filled up to this with copies. More of them blur it, and cost AUROC.
+    fewest_rows: ClassVar[int] = 200
+    # A class is symmetric if its mirror images lie at most this much further from its frames
+    # than these do from each other. Speckle alone makes a few per cent.
+    mirror_tolerance: ClassVar[float] = 1.1
+    mirror_cells: ClassVar[int] = 32  # along a side, for that test: what the network sees of a chip
+
+
+@dataclass(frozen=True, slots=True)
+class CalibrationSettings:
+    accept: float = 0.99  # the share of known frames to accept, unless the user says otherwise
+
+    # A seventh of a class sets its threshold, and costs the features little.
+    folds: int = 7
+    # More held-out examples than this no longer move a threshold.
+    most_held: int = 2000
+    # A fold is spread over this many contiguous blocks, so that it shows more than one aspect.
+    blocks: int = 3
+    # With fewer recordings than this, sparing a whole one would cost too much of the class.
+    fewest_recordings: int = 4
+
+    # Neighbouring frames are near copies, so a class's mean log error is far less sure than its
+    # count suggests. Its variance is taken as `doubt` over the count, and at most `most_doubt`.
+    doubt: float = 8.0
+    most_doubt: float = 0.3
+    # How many frames' worth the other classes' spread counts for. A class's own is too noisy.
+    borrowed_frames: int = 200
+    # The spread of log errors on chips, for when there is next to nothing to go by.
+    usual_spread: float = 0.5
+    # A new recording's log errors spread this much wider than those of a held-out block.
+    drift: float = 1.2
+
+    # A threshold stays below `negative_margin` times the error that this share of the negatives
+    # reach, unless that would accept less than `least_accepted` of the class itself.
+    negatives_accepted: float = 0.001
+    negative_margin: float = 0.8
+    least_accepted: float = 0.9
+    # Thresholds stay well clear of what rounding adds to a perfect fit: in float32 this share of
+    # the features' energy, and with an int8 layer this much of a unit vector.
+    rounding: float = 1e-5
+    int8_rounding: float = 4e-3
+
+    # A frame shows no object if it has less than this share of the least contrast in a class.
+    least_contrast: float = 0.5
+    # That least contrast is read at this quantile, so that a few failed captures do not set it.
+    flatness_quantile: float = 0.99
+
+
+CALIBRATION = CalibrationSettings()

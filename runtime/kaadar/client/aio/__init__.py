@@ -1,0 +1,1 @@
+"""The clients that wait on an asyncio event loop."""

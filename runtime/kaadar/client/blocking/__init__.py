@@ -1,0 +1,1 @@
+"""The clients that wait by blocking their thread."""

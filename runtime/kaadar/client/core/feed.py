@@ -1,0 +1,80 @@
+"""One server's published messages, and how far each of its topics had counted."""
+
+import os
+from collections.abc import Sequence
+
+from kaadar.stream.decisions import Decision, Event
+from kaadar.wire import protocol
+from kaadar.wire.protocol import Position, Publication
+
+SILENCE_SECONDS = 3.5  # a live server publishes its status every second
+
+
+class Feed:
+    def __init__(self, prefix: str, now: float) -> None:
+        self.live = False
+        self.missed = self.resets = 0
+        self._heard = now
+        self._prefix = prefix
+        self._nonce = protocol.SYNC_PREFIX + os.urandom(8).hex()
+        self._positions: dict[str, Position] | None = None  # None until the first handshake
+        self._latest: dict[str, Event] = {}
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        """What to subscribe to. They travel in order, so the answer to the last proves the rest."""
+        return self._prefix, protocol.STATUS_TOPIC, self._nonce
+
+    def is_silent(self, now: float) -> bool:
+        return now - self._heard > SILENCE_SECONDS
+
+    def connection_lost(self, now: float) -> None:
+        self.live, self._heard = False, now
+
+    def receive(self, topic: str, body: bytes, now: float) -> Sequence[Decision] | Sequence[Event]:
+        """What a message holds for the user."""
+        self._heard = now
+        publication = protocol.decode_publication(body)
+        if publication.topics is not None:
+            return self._catch_up(publication, topic == self._nonce)
+        if self._positions is not None:
+            self._advance(topic, publication, received=1)
+            self._positions[topic] = Position(publication.epoch, publication.n)
+        if publication.decisions is not None:
+            return publication.decisions
+        return self._fresh([protocol.decode_event(body)])
+
+    def _advance(self, topic: str, position: Position, received: int) -> None:
+        last = self._positions.get(topic) if self._positions else None
+        if last is not None and last.epoch != position.epoch:
+            self.resets += 1
+            last = None
+        self.missed += position.n - (last.n if last else 0) - received
+
+    def _catch_up(self, publication: Publication, is_welcome: bool) -> list[Event]:
+        """Compare counts with the server's, which shows losses that no later message follows."""
+        if not (self.live or is_welcome):
+            return []
+        topics = publication.topics or {}
+        ours = {topic: at for topic, at in topics.items() if topic.startswith(self._prefix)}
+        if self._positions is not None:
+            for topic, position in ours.items():
+                self._advance(topic, position, received=0)
+        # Topics that a new server has not used yet are kept, so that their reset is seen.
+        self._positions = {**(self._positions or {}), **ours}
+        if len(self._positions) > 2 * len(ours) + 1024:
+            self._positions = ours
+            self._latest = {topic: at for topic, at in self._latest.items() if topic in ours}
+        self.live = True
+        return self._fresh(publication.events or [])
+
+    def _fresh(self, events: list[Event]) -> list[Event]:
+        """Leave out events of other streams, and those that a second handshake repeats."""
+        fresh = {
+            topic: event
+            for event in events
+            if (topic := protocol.event_topic(event.stream)).startswith(self._prefix)
+            and self._latest.get(topic) != event
+        }
+        self._latest.update(fresh)
+        return list(fresh.values())

@@ -1,0 +1,1 @@
+"""Playing files through an exported model, and measuring what comes out."""

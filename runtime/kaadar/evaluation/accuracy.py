@@ -1,0 +1,136 @@
+"""Measuring an exported model on labelled data. This needs NumPy only, so it runs on a device."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from kaadar.errors import DataError
+from kaadar.evaluation.event_scores import EventScores
+from kaadar.evaluation.playback import Played
+from kaadar.files.datasets import by_recording
+from kaadar.model.card import Card
+from kaadar.model.frames import Array
+from kaadar.stream.decisions import Decision
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What the model made of one labelled frame or clip."""
+
+    truth: str
+    nearest: str
+    novelty: float
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """An outcome with what it takes to picture it."""
+
+    outcome: Outcome
+    name: str
+    frames: Array  # the frame, or the clip's middle window
+
+
+class Evaluation:
+    def __init__(self, card: Card) -> None:
+        self.card = card
+        self.outcomes: list[Outcome] = []
+        self.undecided = 0  # refused frames, and clips shorter than the window
+        self.events = EventScores(card)
+
+    def judge(self, played: Iterable[Played]) -> Iterator[Case]:
+        """Take in the decisions, yielding each case for whoever wants to picture it."""
+        for recording in by_recording(played, lambda part: part.chunk):
+            parts = self.events.watch(recording)
+            for case in self._clips(list(parts)) if self.card.window > 1 else self._frames(parts):
+                if case is None:
+                    self.undecided += 1
+                else:
+                    self.outcomes.append(case.outcome)
+                    yield case
+
+    def _frames(self, parts: Iterable[Played]) -> Iterator[Case | None]:
+        for part in parts:
+            chunk = part.chunk
+            for index, truth in enumerate(chunk.labels):
+                if truth is not None:
+                    decision = part.decisions[index]
+                    outcome = _vote(truth, [decision])
+                    name = chunk.source.path.name + (f"[{decision.seq}]" * (chunk.file.rows > 1))
+                    yield Case(outcome, name, chunk.frames[index : index + 1]) if outcome else None
+
+    def _clips(self, parts: list[Played]) -> Iterator[Case | None]:
+        """A labelled run of frames is judged by the windows whose middles lie in it."""
+        window, start = self.card.window, 0
+        frames = np.concatenate([part.chunk.frames for part in parts])
+        decisions = [decision for part in parts for decision in part.decisions]
+        for truth, run in groupby(label for part in parts for label in part.chunk.labels):
+            stop = start + len(list(run))
+            if truth is not None:
+                first = min(start + window // 2, len(decisions) - 1)
+                outcome = _vote(truth, decisions[first : max(stop + window // 2, window)])
+                middle = min(max((start + stop - window) // 2, 0), len(frames) - window)
+                name = parts[0].chunk.source.path.name
+                yield Case(outcome, name, frames[middle : middle + window]) if outcome else None
+            start = stop
+
+    def summary(self) -> dict[str, Any]:
+        """Shares run from 0 to 1, and are None where the data cannot show them."""
+        if not self.outcomes:
+            raise DataError(
+                "nothing could be decided: no frame is finite, or no clip fills a window"
+            )
+        classes = set(self.card.classes)
+        known = [outcome for outcome in self.outcomes if outcome.truth in classes]
+        unseen = [outcome for outcome in self.outcomes if outcome.truth not in classes]
+        by_class = groupby(sorted(self.outcomes, key=lambda v: v.truth), lambda v: v.truth)
+        return {
+            **_shares(known, seen=True),
+            "count": len(self.outcomes),
+            "undecided": self.undecided,
+            "rejected": _shares(unseen, seen=False)["rejected"],
+            "auroc": auroc(novelties(known), novelties(unseen)) if known and unseen else None,
+            "classes": {name: _shares(list(own), name in classes) for name, own in by_class},
+            "events": self.events.summary(),
+        }
+
+
+def _vote(truth: str, decisions: list[Decision]) -> Outcome | None:
+    """The class that is nearest most often, with its median novelty."""
+    scored = [(d.nearest, d.novelty) for d in decisions if d.nearest and d.novelty is not None]
+    if len(scored) < 2:
+        return Outcome(truth, *scored[0]) if scored else None
+    winner = Counter(nearest for nearest, _ in scored).most_common(1)[0][0]
+    return Outcome(
+        truth, winner, statistics.median(n for nearest, n in scored if nearest == winner)
+    )
+
+
+def _shares(outcomes: list[Outcome], seen: bool) -> dict[str, Any]:
+    def share(count: int) -> float | None:
+        return count / len(outcomes) if outcomes else None
+
+    accepted = sum(outcome.novelty <= 1 for outcome in outcomes)
+    if not seen:
+        return {"count": len(outcomes), "rejected": share(len(outcomes) - accepted)}
+    return {
+        "count": len(outcomes),
+        "accuracy": share(sum(outcome.nearest == outcome.truth for outcome in outcomes)),
+        "accepted": share(accepted),
+    }
+
+
+def novelties(outcomes: Iterable[Outcome]) -> Array:
+    return np.array([outcome.novelty for outcome in outcomes])
+
+
+def auroc(known: Array, unseen: Array) -> float:
+    """The chance that an unseen frame is more novel than a known one; a tie counts half."""
+    known = np.sort(known)
+    below = np.searchsorted(known, unseen, "left") + np.searchsorted(known, unseen, "right")
+    return float(below.mean() / (2 * len(known)))

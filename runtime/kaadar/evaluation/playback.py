@@ -1,0 +1,32 @@
+"""Deciding on files as the server would on their frames. `predict` and `eval` share this."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from time import time as now
+
+from kaadar.files.datasets import Chunk, gather
+from kaadar.model.scorer import Scorer
+from kaadar.stream.deciding import Run, decide
+from kaadar.stream.decisions import Decision, Event
+from kaadar.stream.state import StreamState
+
+
+@dataclass(frozen=True, slots=True)
+class Played:
+    """What a chunk gave. Each recording is a stream of its own, so `seq` counts within it."""
+
+    chunk: Chunk
+    decisions: list[Decision]
+    events: list[Event]
+
+
+def play(scorer: Scorer, chunks: Iterable[Chunk], errors: bool = False) -> Iterator[Played]:
+    for gathered, frames in gather(chunks):
+        runs: list[Run] = []
+        for chunk in gathered:
+            if chunk.first == 0:
+                stream = StreamState("", scorer.card)
+            runs.append((stream, chunk.first, len(chunk.frames), now()))
+        decided = decide(scorer, frames, runs, errors)
+        for chunk, run, decisions in zip(gathered, runs, decided, strict=True):
+            yield Played(chunk, decisions, run[0].observe(decisions))

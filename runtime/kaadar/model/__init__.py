@@ -1,0 +1,1 @@
+"""An exported model: from inputs to scores, and nothing else."""

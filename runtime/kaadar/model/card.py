@@ -1,0 +1,80 @@
+"""What a model file says about itself."""
+
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+
+from kaadar.errors import ModelError
+
+CARD_KEY = "kaadar.card"
+PROBES_KEY = "kaadar.probes"
+CARD_VERSION = 2  # the first has the same card, but its file lacks what enrolling needs
+
+NO_OBJECT = 100.0  # the novelty of a frame that is blank, noise, or in the wrong scale
+
+Kind = Literal["chip", "range-doppler", "image"]
+Scale = Literal["magnitude", "power", "db", "linear"]
+Form = Literal["factored", "quadratic"]
+Precision = Literal["int8", "float32"]
+
+
+class Intake(msgspec.Struct, frozen=True, kw_only=True):
+    """The frames that a model takes."""
+
+    shape: tuple[int, int, int]  # channels, height, width
+    window: int = 1
+    crop: bool = False  # larger frames are centre-cropped
+    scale: Scale = "magnitude"
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """One input of the graph: a frame, or a window of frames."""
+        return self.shape if self.window == 1 else (self.window, *self.shape)
+
+
+class Card(Intake, frozen=True, kw_only=True):
+    version: int
+    kind: Kind
+    classes: tuple[str, ...]
+    thresholds: tuple[float, ...]  # per class, on the reconstruction error
+    accept: float  # the share of known frames that the thresholds aim to accept
+    patience: int  # how many agreeing decisions make an event
+    provenance: dict[str, Any]
+
+
+class Probe(msgspec.Struct, frozen=True):
+    """An input with the errors that the exporter got from it, for the check at load."""
+
+    pattern: bytes  # float32 values, repeated until they fill one input
+    errors: list[float]
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def is_checkpoint(path: str | Path) -> bool:
+    """A checkpoint begins with its header's length and then that JSON; an ONNX file never does."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(9)[8:] == b"{"
+    except OSError as error:
+        raise ModelError(f"cannot load {path}: {error.strerror}") from error
+
+
+Schema = TypeVar("Schema")
+
+
+def decode_versioned(text: str, schema: type[Schema], newest: int) -> Schema:
+    """Decode stored JSON, looking at its version before trusting the rest."""
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version > newest:
+            raise ModelError(
+                f"it has format version {version} and this kaadar reads up to {newest}; "
+                "upgrade kaadar"
+            )
+        return msgspec.json.decode(text, type=schema)
+    except msgspec.DecodeError as error:
+        raise ModelError(f"its description is damaged: {error}") from error

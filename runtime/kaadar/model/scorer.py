@@ -1,0 +1,35 @@
+"""A loaded model file as a pure function from inputs to scores."""
+
+import hashlib
+import math
+from pathlib import Path
+
+from kaadar import shortcuts
+from kaadar.model.frames import Array, Frames
+from kaadar.model.session import INPUT, read_model
+
+# Past a megabyte of input, a batch falls out of the cache and gets slower per frame.
+BATCH_VALUES = 2**18
+MOST_BATCHED = 64
+
+
+class Scorer:
+    """`card` describes the model, and `id` names the file's content. Nothing here ever changes."""
+
+    def __init__(self, path: str | Path) -> None:
+        content, session, self.card = read_model(path)
+        self.id = hashlib.sha256(content).hexdigest()[:12]
+        self.batch = min(max(BATCH_VALUES // math.prod(self.card.input_shape), 1), MOST_BATCHED)
+        self._run = shortcuts.unchecked_run(session)
+        shortcuts.keep_freed_memory()
+
+    def score(self, inputs: Frames, errors: bool = False) -> list[Array]:
+        """Give `nearest` (N) and `novelty` (N), and on request `errors` (N, classes).
+
+        The inputs are (N, *card.input_shape), and N is best kept to `batch`.
+        """
+        names = ["nearest", "novelty", "errors"] if errors else ["nearest", "novelty"]
+        return self._run(names, {INPUT: inputs}, None)
+
+    def features(self, inputs: Frames) -> Frames:
+        return self._run(["features"], {INPUT: inputs}, None)[0]

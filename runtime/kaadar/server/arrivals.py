@@ -1,0 +1,63 @@
+"""What a source hands to the engine: a block of frames, a question, or a rejected message."""
+
+import math
+from collections.abc import Hashable
+from functools import lru_cache
+
+import msgspec
+
+from kaadar.errors import FrameError, RefusedError
+from kaadar.model.frames import frame_shape
+from kaadar.wire.protocol import ITEM_BYTES
+
+Peer = tuple[bytes, ...]  # where something came from; only its source gives this a meaning
+
+
+class FrameFormat(msgspec.Struct, frozen=True, gc=False):
+    dtype: str
+    shape: tuple[int, ...]
+    size: int  # of one frame, in bytes
+
+
+@lru_cache(maxsize=256)
+def frame_format(dtype: str, shape: tuple[int, ...]) -> FrameFormat:
+    if dtype not in ITEM_BYTES:
+        raise RefusedError("dtype", f"dtype {dtype[:40]!r} is none of {', '.join(ITEM_BYTES)}")
+    try:
+        return FrameFormat(dtype, shape, ITEM_BYTES[dtype] * math.prod(frame_shape(shape)))
+    except FrameError as error:
+        raise RefusedError("shape", str(error)) from error
+
+
+class FrameBlock(msgspec.Struct, gc=False):
+    """`count` whole frames of one stream, numbered from `seq`, as little-endian values."""
+
+    peer: Peer
+    sender: Hashable  # a stream belongs to one sender at a time
+    stream: str
+    seq: int
+    count: int
+    format: FrameFormat
+    data: bytes
+    time: float | None = None  # of capture, by the sender's clock
+    reply: bool = False
+    merge: bool = False  # its answer may share a message with the one before
+    errors: bool = False  # its decisions list every class's error
+
+
+class Question(msgspec.Struct, gc=False):
+    peer: Peer
+    op: str
+
+
+class Rejection(msgspec.Struct):
+    """A message that gives no frames to decide on, with as much as is known of it."""
+
+    peer: Peer
+    error: RefusedError
+    frames: int = 1  # how many to count as refused
+    stream: str | None = None
+    seq: int | None = None
+
+
+Arrival = FrameBlock | Question | Rejection

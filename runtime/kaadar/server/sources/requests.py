@@ -1,0 +1,50 @@
+"""From a request on the wire to an arrival, with no I/O."""
+
+import math
+
+from kaadar.errors import RefusedError
+from kaadar.server.arrivals import Arrival, FrameBlock, Peer, Question, Rejection, frame_format
+from kaadar.wire import protocol
+from kaadar.wire.protocol import MAX_FRAMES, NIL, Request
+
+_REQUIRED = ("stream", "seq", "dtype", "shape", "data")
+
+
+def read_request(peer: Peer, payload: bytes | memoryview) -> Arrival:
+    try:
+        request = protocol.decode_request(payload)
+    except RefusedError as error:
+        return Rejection(peer, error, 1, *protocol.salvage(payload))
+    if request.op is not None:
+        return Question(peer, request.op)
+    try:
+        return _block(peer, request)
+    except RefusedError as error:
+        frames = request.count if 0 < request.count <= MAX_FRAMES else 1
+        return Rejection(peer, error, frames, request.stream, request.seq)
+
+
+def _block(peer: Peer, request: Request) -> FrameBlock:
+    stream, seq, data = request.stream, request.seq, request.data
+    dtype, shape, count, time = request.dtype, request.shape, request.count, request.time
+    if stream is None or seq is None or dtype is None or shape is None or data is None:
+        missing = [key for key in _REQUIRED if getattr(request, key) is None]
+        raise RefusedError("malformed", f"the request lacks {', '.join(missing)}")
+    layout = frame_format(dtype, shape)
+    if not 0 < count <= MAX_FRAMES:
+        raise RefusedError("count", f"count must be 1 to {MAX_FRAMES}, got {count}")
+    if len(data) != count * layout.size:
+        raise RefusedError(
+            "data",
+            f"data has {len(data)} bytes, but {count} x {dtype} {list(shape)} "
+            f"needs {count * layout.size}",
+        )
+    if time is not None and not math.isfinite(time):
+        raise RefusedError("malformed", f"time must be finite, got {time}")
+    if len(request.sender) > protocol.MAX_NAME + 2:  # with msgpack's header
+        raise RefusedError("malformed", f"sender is longer than {protocol.MAX_NAME} bytes")
+    sender = peer if request.sender == NIL else bytes(request.sender)
+    return FrameBlock(
+        peer, sender, stream, seq, count, layout, data, time,
+        request.reply, request.merge, request.errors,
+    )  # fmt: skip

@@ -1,0 +1,1 @@
+"""One stream's state, and the decisions and events that its frames give."""

@@ -1,0 +1,34 @@
+"""What the runtime says about a frame, and about a stream."""
+
+from typing import Literal
+
+import msgspec
+
+State = Literal["known", "unknown", "filling", "shed", "refused"]
+
+
+class Decision(msgspec.Struct, omit_defaults=True, gc=False):
+    """The verdict on one frame. Only `known` and `unknown` have a `nearest` and a `novelty`."""
+
+    stream: str
+    seq: int
+    time: float
+    state: State
+    label: str | None  # None unless known
+    nearest: str | None  # the class that reconstructs the frame best
+    novelty: float | None  # that class's error over its threshold; above 1 is unknown
+    model: str
+    reason: str | None = None  # why it was refused
+    errors: dict[str, float] | None = None  # per class, on request
+
+
+class Event(msgspec.Struct):
+    """A change of a stream's stable label, made at frame `seq`."""
+
+    stream: str
+    seq: int
+    time: float
+    state: Literal["known", "unknown"]
+    label: str | None
+    previous: str | None
+    model: str

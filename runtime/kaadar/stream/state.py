@@ -1,0 +1,60 @@
+"""All that is remembered about one stream, in the server and outside it."""
+
+from kaadar.model.card import Card
+from kaadar.stream.age import AgeMeter
+from kaadar.stream.decisions import Decision, Event
+from kaadar.stream.events import EventTracker
+from kaadar.stream.window import Window
+
+# A longer jump in `seq` is a new numbering and not a loss. It would soon overflow the counters.
+MAX_GAP = 2**31
+RECENT_FRAMES = 1000
+
+
+class StreamState:
+    def __init__(self, name: str, card: Card) -> None:
+        self.name = name
+        self.frames = self.lost = 0
+        self.unknown_share = 0.0  # of about the last RECENT_FRAMES that were classified
+        self._classified = 0
+        self._card = card
+        self.restart()
+
+    def restart(self) -> None:
+        """Begin again, with an empty window and no stable label."""
+        self.next_seq: int | None = None
+        self.window = Window(self._card.window)
+        self.tracker = EventTracker(self._card.patience)
+        self.age = AgeMeter()
+
+    def adopt(self, card: Card) -> None:
+        """Carry on with a new model, keeping whatever still means the same under it."""
+        old, self._card = self._card, card
+        if (card.input_shape, card.scale) != (old.input_shape, old.scale):
+            self.window = Window(card.window)
+        self.tracker.patience = card.patience
+        if self.label not in (None, *card.classes):
+            self.tracker = EventTracker(card.patience)
+
+    @property
+    def label(self) -> str | None:
+        """The stable label, or None while that is unknown or not yet settled."""
+        return self.tracker.current.label if self.tracker.current else None
+
+    def arrive(self, seq: int, count: int) -> int:
+        """Note that frames have come, and give the number that were lost before them."""
+        expected, self.next_seq = self.next_seq, seq + count
+        self.frames += count
+        if expected is None or not expected < seq < expected + MAX_GAP:
+            return 0
+        self.lost += seq - expected
+        return seq - expected
+
+    def observe(self, decisions: list[Decision]) -> list[Event]:
+        """Take in the stream's next decisions, and give the events that they make."""
+        states = [decision.state for decision in decisions]
+        unknown = states.count("unknown")
+        if classified := states.count("known") + unknown:
+            self._classified = min(self._classified + classified, max(RECENT_FRAMES, classified))
+            self.unknown_share += (unknown - self.unknown_share * classified) / self._classified
+        return self.tracker.observe(decisions)

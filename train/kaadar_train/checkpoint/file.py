@@ -1,0 +1,134 @@
+"""Saving and loading checkpoints. Every stored name is spelt out here or in `header`."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+import torch
+
+from kaadar.atomic import write_atomically
+from kaadar.classes.autoassociators import Autoassociator, Polynomial
+from kaadar.classes.gallery import Gallery, LearntClass
+from kaadar.classes.kernels import Kernel
+from kaadar.classes.model import Model
+from kaadar.errors import ModelError
+from kaadar.model.frames import Array
+from kaadar_train.checkpoint.header import (
+    CHECKPOINT_VERSION,
+    KEY,
+    Header,
+    Parts,
+    StoredArchitecture,
+    StoredKernel,
+    StoredPreprocessing,
+    open_checkpoint,
+)
+from kaadar_train.features.encoder import NetworkEncoder
+from kaadar_train.features.network import Architecture, FeatureNetwork
+from kaadar_train.features.preprocessing import Preprocessing
+from kaadar_train.recipe import make_recipe
+
+NEGATIVES = "encoder/junk"
+POLYNOMIAL = ("projection", "offset", "anchors")
+
+
+def save(model: Model[NetworkEncoder], path: str | Path) -> None:
+    if not isinstance(model.encoder, NetworkEncoder):
+        raise ModelError("a model from an ONNX file cannot become a checkpoint; `export` writes it")
+    gallery = model.gallery
+    tensors = {name: each.numpy() for name, each in _weights(model.encoder.network).items()}
+    tensors[NEGATIVES] = gallery.negatives
+    for index, each in enumerate(gallery.classes.values()):
+        tensors |= {
+            f"class{index}/prototypes": each.autoassociator.prototypes,
+            f"class{index}/readout": each.autoassociator.readout,
+            f"class{index}/held_out_errors": each.held_out_errors,
+            f"class{index}/features": each.features,
+            f"class{index}/samples": model.samples[each.name],
+        }
+        if terms := each.autoassociator.polynomial:
+            values = terms.projection, terms.offset, terms.anchors
+            tensors |= {
+                f"polynomial{index}/{n}": v for n, v in zip(POLYNOMIAL, values, strict=True)
+            }
+    header = msgspec.json.encode(Header(CHECKPOINT_VERSION, model.card, _parts(model))).decode()
+    contiguous = {name: np.ascontiguousarray(values) for name, values in tensors.items()}
+    write_atomically(path, safetensors.numpy.save(contiguous, {KEY: header}))
+
+
+def load(path: str | Path) -> Model[NetworkEncoder]:
+    with open_checkpoint(path) as (header, file):
+        card, parts = header.card, header.parts
+        read: Callable[[str], Array] = file.get_tensor
+        encoder = _encoder(parts, read)
+        recipe = encoder.recipe
+        kernel = Kernel(parts.kernel.name, parts.kernel.width, parts.kernel.degree)
+        classes, samples = {}, {}
+        for index, name in enumerate(card.classes):
+            own, polynomial = f"class{index}/", None
+            if recipe.autoassociators.kaa == 2:
+                polynomial = Polynomial(*(read(f"polynomial{index}/{n}") for n in POLYNOMIAL))
+            fitted = Autoassociator(
+                kernel, read(own + "prototypes"), read(own + "readout"), polynomial
+            )
+            samples[name] = read(own + "samples")
+            if header.version > 1:
+                features = read(own + "features")
+            else:
+                features = encoder(samples[name]).features[
+                    : 0 if recipe.space == "pixels" else None
+                ]
+            errors, limit = read(own + "held_out_errors"), parts.flatness_limits[index]
+            classes[name] = LearntClass(name, fitted, errors, limit, features)
+        gallery = Gallery(
+            recipe.autoassociators,
+            recipe.copies,
+            recipe.space,
+            kernel,
+            read(NEGATIVES),
+            card.accept,
+            classes,
+            dict(zip(card.classes, card.thresholds, strict=True)),
+        )
+    return Model(card.kind, encoder, gallery, card.patience, card.provenance, samples)
+
+
+def _weights(network: FeatureNetwork) -> dict[str, torch.Tensor]:
+    layers = {f"linears.{depth}": layer for depth, layer in enumerate(network.linears)}
+    layers |= {"shared": network.shared} if network.shared else {}
+    return {
+        f"network/{layer}.{name}": parameter.data
+        for layer, module in layers.items()
+        for name, parameter in module.named_parameters()
+    }
+
+
+def _parts(model: Model[NetworkEncoder]) -> Parts:
+    encoder, kernel = model.encoder, model.gallery.kernel
+    plan, shape = encoder.preprocessing, encoder.network.architecture
+    return Parts(
+        encoder.recipe.by_name(),
+        StoredPreprocessing(plan.intake, plan.pool, plan.gains, plan.raw),
+        StoredArchitecture(
+            shape.map_shape, shape.layers, shape.activation, shape.unit_length,
+            shape.filters, shape.stride,
+        ),
+        encoder.widest_range,
+        StoredKernel(kernel.name, kernel.width, kernel.degree),
+        [each.flatness_limit for each in model.gallery.classes.values()],
+    )  # fmt: skip
+
+
+def _encoder(parts: Parts, read: Callable[[str], Array]) -> NetworkEncoder:
+    plan, shape = parts.preprocessing, parts.architecture
+    architecture = Architecture(
+        shape.map_shape, shape.layers, shape.activation, shape.unit_length,
+        shape.filters, shape.stride,
+    )  # fmt: skip
+    network = FeatureNetwork(architecture).freeze()
+    for name, weights in _weights(network).items():
+        weights.copy_(torch.tensor(read(name).reshape(weights.shape)))
+    preprocessing = Preprocessing(plan.intake, plan.pool, plan.gains, plan.raw)
+    return NetworkEncoder(make_recipe(parts.recipe), preprocessing, network, parts.widest_range)

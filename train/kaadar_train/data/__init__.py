@@ -1,0 +1,1 @@
+"""The data of a new model: gathering it, holding some out, and distorting the rest."""

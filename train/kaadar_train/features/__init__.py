@@ -1,0 +1,1 @@
+"""The encoder: preprocessing, the feature network, and its training for maximum entropy."""

@@ -1,0 +1,77 @@
+"""Learning the encoder, by whichever objective the recipe names."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kaadar.classes.examples import evenly
+from kaadar.model.frames import Array
+from kaadar_train.data.augmentation import Augmenter
+from kaadar_train.data.split import Split
+from kaadar_train.features.encoder import NetworkEncoder
+from kaadar_train.features.entropy import UNLABELLED, maximise_information
+from kaadar_train.features.network import Architecture, FeatureNetwork, plan_architecture
+from kaadar_train.features.preprocessing import plan_preprocessing
+from kaadar_train.papers.parzen_grid import descend
+from kaadar_train.progress import track
+from kaadar_train.recipe import Recipe
+from kaadar_train.settings import FeatureSettings
+
+SAMPLE = 256  # examples: enough to show a channel's loudness or a layer's range
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Repeat exactly, and leave the caller's random state alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+def learn_encoder(
+    split: Split, recipe: Recipe, seed: int, progress: bool
+) -> tuple[NetworkEncoder, Array]:
+    """The encoder, and its features of some maps that show no object."""
+    examples, settings = split.examples, recipe.features
+    groups = [*split.fitted.values(), split.unlabelled]
+    positions = np.concatenate(groups)
+
+    def inputs(among: Array, most: int) -> Tensor:
+        return torch.from_numpy(examples.inputs(evenly(among, most)))
+
+    sample = inputs(np.arange(len(examples)), SAMPLE)
+    preprocessing = plan_preprocessing(examples.intake, sample, settings)
+    augmenter = Augmenter(examples, preprocessing, recipe.augmentation, seed)
+    architecture = plan_architecture(preprocessing.map_shape, settings)
+    with seeded(seed):
+        if settings.objective == "information":
+            targets = np.repeat([*range(len(groups) - 1), UNLABELLED], list(map(len, groups)))
+            labelled = torch.from_numpy(positions), torch.from_numpy(targets)
+            network = maximise_information(architecture, augmenter, *labelled, settings, progress)
+        elif settings.objective == "grid":
+            maps = preprocessing(inputs(positions, settings.most_grid_frames))[0]
+            network = _spread_over_grid(architecture, maps, settings, progress)
+        else:
+            network = FeatureNetwork(architecture).freeze()
+
+    views = augmenter.draw(torch.from_numpy(evenly(positions, 2 * SAMPLE)))
+    widest = network.widest(torch.cat([preprocessing(inputs(positions, 2 * SAMPLE))[0], views]))
+    widest_range = min(float(widest.min()), 0), float(widest.max())
+    negatives = network(augmenter.negatives(recipe.augmentation.kept_negatives)).numpy()
+    # Only a network that was trained against them gives such maps features of their own.
+    negatives = negatives if settings.objective == "information" else negatives[:0]
+    return NetworkEncoder(recipe, preprocessing, network, widest_range), negatives
+
+
+def _spread_over_grid(
+    architecture: Architecture, maps: Tensor, settings: FeatureSettings, progress: bool
+) -> FeatureNetwork:
+    network = FeatureNetwork(architecture)
+    iterations = islice(descend(network, maps, settings), settings.steps or settings.grid_steps)
+    for _ in track(iterations, "learning features", progress):
+        pass
+    return network.freeze()
