@@ -18,8 +18,8 @@ from common import azimuths, hardware, markdown, read_chips
 from kaadar import Classifier
 from kaadar.evaluation.accuracy import auroc
 from kaadar.model.frames import centre_crop
-from kaadar_export import export
-from kaadar_train import enroll, train
+from kaadar_export import enroll, export, load
+from kaadar_train import train
 
 UNSEEN = (("2S1", "D7", "ZIL131"), ("BRDM_2", "BTR60", "T62"), ("BMP2", "BTR70", "T72"))
 CONDITIONS = ("other-serials", "other-builds", "steeper-look")
@@ -34,6 +34,7 @@ class Kaadar:
         with tempfile.TemporaryDirectory() as folder:
             export(model, Path(folder, "model.onnx"))
             self._classifier = Classifier(Path(folder, "model.onnx"))
+            self.exported = load(Path(folder, "model.onnx"))
 
     def __call__(self, chips):
         decisions = self._classifier.classify(chips)
@@ -95,10 +96,10 @@ def three_unseen(fit, training, test, unseen):
     yield "rejected at 95% known accepted", np.mean(others > np.quantile(known, 0.95))
     if isinstance(decide, Kaadar):
         yield "rejected at the default threshold", np.mean(others > 1)
-        enrolled = Kaadar(enroll(decide.model, chips[new], labels[new]))
-        nearest, novelty = enrolled(test[0])
-        yield "those three enrolled, all ten tested", np.mean(nearest == test[1])
-        yield "enrolled classes accepted", np.mean(novelty[is_unseen] <= 1)
+        for way, model in (("checkpoint", decide.model), ("ONNX file", decide.exported)):
+            nearest, novelty = Kaadar(enroll(model, chips[new], labels[new]))(test[0])
+            yield f"those three enrolled in the {way}, all ten tested", np.mean(nearest == test[1])
+            yield f"enrolled in the {way}, and accepted", np.mean(novelty[is_unseen] <= 1)
 
 
 def twenty_a_class(fit, training, test, random):

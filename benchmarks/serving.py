@@ -6,6 +6,7 @@ Every server gets the same 64x64 uint8 chips from an equally light client: reque
 advance, and each answer is decoded.
 """
 
+import asyncio
 import json
 import multiprocessing
 import select
@@ -26,7 +27,7 @@ import zmq
 from common import KAADAR, hardware, markdown, read_chips
 from faults import dealer, message
 from graphs import graph_times
-from kaadar import Client, Subscriber
+from kaadar import Client, Subscriber, aio
 
 PEERS = ("plain loop", "imagezmq", "mosec", "mosec, batching")
 IN_FLIGHT, ROUNDS, SECONDS = 64, 7, 1.0
@@ -147,11 +148,24 @@ def latencies(round_trip):
     return 1e6 * np.percentile(np.diff(times), [50, 99])
 
 
-def stream_rate(client, frames):
+def stream_rate(client, frames, form=np.asarray):
     began, count = time.perf_counter(), 0
     while time.perf_counter() - began < SECONDS:
-        count += sum(1 for _ in client.stream(frames))
+        count += sum(1 for _ in client.stream(form(frames)))
     return count / (time.perf_counter() - began)
+
+
+async def asyncio_figures(endpoint, frames):
+    """The asyncio client's round trip, as p50 and p99, and its rate from an array."""
+    async with aio.Client(endpoint) as client:
+        times = [time.perf_counter()]
+        while times[-1] - times[0] < SECONDS:
+            await client.classify(frames[0])
+            times.append(time.perf_counter())
+        began, count = time.perf_counter(), 0
+        while time.perf_counter() - began < SECONDS:
+            count += len([decision async for decision in client.stream(frames)])
+    return *(1e6 * np.percentile(np.diff(times), [50, 99])), count / (time.perf_counter() - began)
 
 
 def listen(endpoint, pipe):
@@ -210,6 +224,10 @@ def measure(model, frames):
             runs["p50"]["Client"].append(p50)
             runs["p99"]["Client"].append(p99)
             runs["rate"]["Client"].append(stream_rate(client, many))
+            runs["rate"]["generator"].append(stream_rate(client, many, iter))
+            figures = asyncio.run(asyncio_figures(ours.frames, many))
+            for key, value in zip(("p50", "p99", "rate"), figures, strict=True):
+                runs[key]["aio.Client"].append(value)
             runs["rate"]["subscribed"].append(with_subscriber(ours, client, many))
             for name, value in graph_times(model, frames).items():
                 runs["graph"][name].append(value)
@@ -226,9 +244,10 @@ def main():
     rows = [
         [name, *(f"{by[name]:,.0f}" for by in (rate, p50, p99, memory, start))] for name in start
     ]
-    rows.append(
-        ["kaadar, through `Client`", *(f"{by['Client']:,.0f}" for by in (rate, p50, p99)), "", ""]
-    )
+    rows += [
+        [f"kaadar, through `{name}`", *(f"{by[name]:,.0f}" for by in (rate, p50, p99)), "", ""]
+        for name in ("Client", "aio.Client")
+    ]
     print(f"{hardware()}\n\n{markdown(heading, rows)}")
     print(markdown(["µs a frame", ""], [[name, f"{value:.1f}"] for name, value in graph.items()]))
 
@@ -244,6 +263,8 @@ def main():
     ratios = {
         "one frame a message, against the best peer": times(rate["kaadar"] / best),
         "`Client.stream`, against the best peer": times(rate["Client"] / best),
+        "the same from a generator": times(rate["generator"] / best),
+        "`aio.Client.stream`, against the blocking": f"{rate['aio.Client'] / rate['Client']:.0%}",
         "`Client.stream`, against the bare model": f"{rate['Client'] / bare:.0%}",
         "with a subscriber, against without": f"{rate['subscribed'] / rate['Client']:.0%}",
         "round trip p50 / p99, against the plain loop": times(*trips),

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections import defaultdict
 from itertools import cycle, islice
 from pathlib import Path
@@ -22,10 +23,8 @@ import zmq
 
 from kaadar import Classifier, Client
 
-ROUNDS, SECONDS, IN_FLIGHT = 9, 0.7, 64
+ROUNDS, SECONDS, IN_FLIGHT = 21, 0.25, 64
 WITHOUT = {
-    "without `send`": "shortcuts.send = zmq.Socket.send",
-    "without `unchecked_run`": "shortcuts.unchecked_run = lambda session: session.run",
     "without `keep_freed_memory`": "shortcuts.keep_freed_memory = lambda: None",
 }
 
@@ -47,7 +46,14 @@ def bare_rate(endpoint, frames, in_flight):
         socket.connect(endpoint)
         for request in islice(requests, in_flight):
             socket.send(request)
-        return rate(lambda: bool(socket.recv()) and (socket.send(next(requests)) or 1))
+
+        def exchange():
+            for request in islice(requests, in_flight):
+                socket.recv()
+                socket.send(request)
+            return in_flight
+
+        return rate(exchange)
 
 
 def measure(model, chips, patch):
@@ -70,12 +76,23 @@ def measure(model, chips, patch):
     print(json.dumps(figures))
 
 
+def wrapper_cost(model, chips):
+    """Too small to show between processes, so the two ways take turns within this one."""
+    from kaadar.model.session import read_model
+
+    classifier, session = Classifier(model), read_model(model)[1]
+    ways, times = (classifier._run, session.run), []
+    for classifier._run in ways * 100:
+        times.append(timeit.timeit(lambda: classifier.classify(chips[:1]), number=200))
+    return np.median(times[1::2]) / np.median(times[::2]) - 1
+
+
 def main(model, folder, other=None):
     from common import hardware, markdown, read_chips
 
     variants = {"this checkout": ("", None)}
     variants |= {
-        name: (f"import zmq; from kaadar import shortcuts; {patch}", None)
+        name: (f"from kaadar.model import shortcuts; {patch}", None)
         for name, patch in WITHOUT.items()
     }
     variants |= {"the other checkout": ("", Path(other, "runtime").resolve())} if other else {}
@@ -97,6 +114,8 @@ def main(model, folder, other=None):
         for name, by in runs.items()
     ]
     print(f"{hardware()}\n\n{markdown(['', *ours], rows)}")
+    cost = wrapper_cost(model, read_chips(folder, 64)[0])
+    print(f"Without `unchecked_run`, a lone frame through `Classifier` takes {cost:+.1%}.")
 
 
 if __name__ == "__main__":

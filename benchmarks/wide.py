@@ -118,10 +118,12 @@ def training(folder):
         ("ten times MSTAR", copies("train", folder / "ten", 27_470)),
     ):
         rows.append(timed(f"`train`, {name}", "train", data, "--size", 64, *made))
-        rows.append(
-            timed(f"`enroll`, one class of {name}", "enroll", CHECKPOINT, data / "T72", *made)
-        )
-        rows.append(timed(f"`enroll`, all of {name}", "enroll", CHECKPOINT, data, *made))
+        for model in (MODEL, CHECKPOINT):
+            command, output = f"`enroll` in {model.suffix}", ["-o", folder / f"m{model.suffix}"]
+            for part, path in (("one class", data / "ZSU_23_4"), ("all", data)):
+                rows.append(timed(f"{command}, {part} of {name}", "enroll", model, path, *output))
+        calibrate = ["calibrate", MODEL, data, "-o", folder / "m.onnx"]
+        rows.append(timed(f"`calibrate` in .onnx, {name}", *calibrate))
     rows.append(timed("`export`", "export", CHECKPOINT, "-o", folder / "m.onnx"))
     rows.append(timed("`demo`", "demo"))
     return markdown(["command", "s", "MiB"], rows)

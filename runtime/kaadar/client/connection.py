@@ -10,7 +10,6 @@ import zmq
 
 from kaadar.client.core.requests import Exchange, Requests
 from kaadar.errors import HandshakeError, KaadarError, NoAnswerError
-from kaadar.shortcuts import send
 from kaadar.wire import protocol
 from kaadar.wire.link import NOBLOCK, Link, Socket, is_readable
 from kaadar.wire.protocol import Request
@@ -113,7 +112,7 @@ class Connection:
             return
         for payload in self.requests.to_send(now):
             try:
-                send(self.link.socket, payload, NOBLOCK)
+                self.link.socket.send(payload, NOBLOCK)
             except zmq.Again:  # ZeroMQ has given this connection up
                 self._next_check = 0.0
 
@@ -123,10 +122,10 @@ class Connection:
             in_step = self.requests.receive(raw, now)
         except msgspec.DecodeError as error:
             raise KaadarError(f"{self.link.endpoint} is not a kaadar server: {error}") from error
-        if in_step:
-            self._transmit(now)
-        else:
+        if not in_step:
             self._start_again()
+        elif self.requests.unsent:
+            self._transmit(now)
 
     def _check_link(self) -> None:
         self._next_check = monotonic() + CHECK_SECONDS

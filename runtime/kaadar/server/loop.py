@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 WAKE_SECONDS = 0.2  # while idle, to notice a signal or a new model; frames never wait for it
 BUSY_SECONDS = 0.005  # how long one source may keep the other sockets waiting
 FAREWELL_SECONDS = 1.0
+COLLECT_EVERY = 20_000  # objects. At the default, every few batches would start a search for cycles
 
 
 def serve(settings: Settings) -> None:
@@ -48,6 +49,7 @@ class Server:
     def run(self) -> None:
         self._announce("serving")
         gc.freeze()  # what start-up made need never be searched for cycles again
+        gc.set_threshold(COLLECT_EVERY)
         self._report()
         log.info("frames on %s, decisions on %s", *self._parts.endpoints)
         systemd.notify("READY=1")
@@ -101,7 +103,8 @@ class Server:
                 replies[index] = peer, self._status()
         self._engine.ledger.total.undelivered_answers += source.answer(replies)
         self._reporter.latencies.append(monotonic() - began)
-        if self._parts.publisher.has_listeners:  # otherwise counts and events can wait for a pause
+        # A lone frame's book-keeping would compete with its answer, and can wait for a pause.
+        if len(arrivals) > 1 or self._parts.publisher.has_listeners:
             self._conclude()
 
     def _conclude(self) -> None:

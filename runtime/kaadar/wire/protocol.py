@@ -24,6 +24,8 @@ ITEM_BYTES = {
     **{f"complex{bits}": bits // 8 for bits in (64, 128)},
 }
 
+Payload = Any  # whatever has the buffer protocol and a length, such as bytes or a ZeroMQ frame
+
 NIL = msgspec.Raw(b"\xc0")
 Natural = Annotated[int, msgspec.Meta(ge=0, lt=2**63 - 1)]
 Shape = Annotated[tuple[Natural, ...], msgspec.Meta(max_length=8)]
@@ -109,7 +111,7 @@ def too_large(size: int) -> RefusedError:
     )
 
 
-def decode_request(payload: bytes | memoryview) -> Request:
+def decode_request(payload: Payload) -> Request:
     if len(payload) > MAX_MESSAGE_BYTES:
         raise too_large(len(payload))
     try:
@@ -138,12 +140,12 @@ def check_stream_name(name: str) -> None:
         )
 
 
-def salvage(payload: bytes | memoryview) -> tuple[str | None, int | None]:
+def salvage(payload: Payload) -> tuple[str | None, int | None]:
     """The stream and the `seq` of a message that is bad elsewhere, where they can be read."""
     return _salvage(payload, "stream", str), _salvage(payload, "seq", int)
 
 
-def _salvage(payload: bytes | memoryview, key: str, kind: type) -> Any:
+def _salvage(payload: Payload, key: str, kind: type) -> Any:
     try:
         value = getattr(msgspec.msgpack.decode(payload, type=_Sender), key)
         return msgspec.msgpack.decode(value, type=kind)

@@ -1,7 +1,6 @@
 """Requests to one server: sent a window at a time, answered in order, and resent after a break."""
 
 from collections import deque
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -46,7 +45,10 @@ class Exchange(msgspec.Struct, gc=False, eq=False):
 class _Queue(deque[Exchange]):
     """Exchanges in order, with the size of their payloads."""
 
-    size = 0
+    __slots__ = ("size",)
+
+    def __init__(self) -> None:
+        self.size = 0
 
     def push(self, exchange: Exchange) -> None:
         self.size += len(exchange.payload)
@@ -61,7 +63,7 @@ class Requests:
     def __init__(self) -> None:
         self.dropped = 0  # frames
         self.quiet_since = 0.0  # when the server last answered, or began to owe an answer
-        self._unsent, self._in_flight = _Queue(), _Queue()
+        self.unsent, self._in_flight = _Queue(), _Queue()
         self._refused = 0  # frames that nobody awaited, not yet reported
         self._refusal = protocol.Problem("", "")
 
@@ -70,10 +72,10 @@ class Requests:
         return len(self._in_flight)
 
     def pending(self) -> list[Exchange]:
-        return [*self._in_flight, *self._unsent]
+        return [*self._in_flight, *self.unsent]
 
     def has_room(self) -> bool:
-        flying, unsent = self._in_flight, self._unsent
+        flying, unsent = self._in_flight, self.unsent
         return len(flying) + len(unsent) < MOST_REQUESTS and flying.size + unsent.size <= MOST_BYTES
 
     def add(self, request: Request, awaited: bool) -> Exchange:
@@ -81,17 +83,18 @@ class Requests:
         if len(payload) > protocol.MAX_MESSAGE_BYTES:
             raise protocol.too_large(len(payload))
         exchange = Exchange(payload, request.seq, 0 if request.op else request.count, awaited)
-        self._unsent.push(exchange)
+        self.unsent.push(exchange)
         return exchange
 
-    def to_send(self, now: float) -> Iterator[bytes]:
-        """The payloads that may go now. Each counts as in flight once it is taken."""
-        flying = self._in_flight
-        while self._unsent and len(flying) < MOST_REQUESTS and flying.size <= MOST_BYTES:
+    def to_send(self, now: float) -> list[bytes]:
+        """The payloads that may go now, which count as in flight from here on."""
+        flying, payloads = self._in_flight, []
+        while self.unsent and len(flying) < MOST_REQUESTS and flying.size <= MOST_BYTES:
             if not flying:
                 self.quiet_since = now
-            flying.push(exchange := self._unsent.take())
-            yield exchange.payload
+            flying.push(exchange := self.unsent.take())
+            payloads.append(exchange.payload)
+        return payloads
 
     def receive(self, raw: bytes, now: float) -> bool:
         """Give an answer to the oldest request. False means that it answers another one."""
@@ -122,7 +125,7 @@ class Requests:
 
     def drop_oldest(self) -> None:
         """Keep no more than a window of unsent frames, the newest. An awaited one is never lost."""
-        unsent = self._unsent
+        unsent = self.unsent
         while len(unsent) > MOST_REQUESTS or unsent.size > MOST_BYTES:
             oldest = next((exchange for exchange in unsent if not exchange.awaited), None)
             if oldest is None:
@@ -144,7 +147,7 @@ class Requests:
         unsent = _Queue()
         for exchange in exchanges:
             unsent.push(exchange)
-        self._unsent, self._in_flight = unsent, _Queue()
+        self.unsent, self._in_flight = unsent, _Queue()
 
     def _note_refusals(self, answer: Answer, frames: int) -> None:
         if answer.error:

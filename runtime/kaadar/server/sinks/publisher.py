@@ -10,7 +10,6 @@ import zmq
 from kaadar.server.engine import Result
 from kaadar.server.sinks import Sink
 from kaadar.server.streams import StreamTable
-from kaadar.shortcuts import send
 from kaadar.wire import protocol
 from kaadar.wire.link import NOBLOCK, SNDMORE, Socket
 from kaadar.wire.status import Status
@@ -102,5 +101,5 @@ class Publisher(Sink):
             self._send(topic.wire_name, topic.epoch, topic.n, body)
 
     def _send(self, topic: bytes, epoch: int, n: int, body: dict[str, Any]) -> None:
-        send(self.socket, topic, SNDMORE)
-        send(self.socket, protocol.encode({"v": protocol.VERSION, "epoch": epoch, "n": n, **body}))
+        self.socket.send(topic, SNDMORE)
+        self.socket.send(protocol.encode({"v": protocol.VERSION, "epoch": epoch, "n": n, **body}))

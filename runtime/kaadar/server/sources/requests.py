@@ -5,12 +5,13 @@ import math
 from kaadar.errors import RefusedError
 from kaadar.server.arrivals import Arrival, FrameBlock, Peer, Question, Rejection, frame_format
 from kaadar.wire import protocol
-from kaadar.wire.protocol import MAX_FRAMES, NIL, Request
+from kaadar.wire.protocol import MAX_FRAMES, NIL, Payload, Request
 
 _REQUIRED = ("stream", "seq", "dtype", "shape", "data")
+_NO_SENDER = bytes(NIL)
 
 
-def read_request(peer: Peer, payload: bytes | memoryview) -> Arrival:
+def read_request(peer: Peer, payload: Payload) -> Arrival:
     try:
         request = protocol.decode_request(payload)
     except RefusedError as error:
@@ -41,10 +42,10 @@ def _block(peer: Peer, request: Request) -> FrameBlock:
         )
     if time is not None and not math.isfinite(time):
         raise RefusedError("malformed", f"time must be finite, got {time}")
-    if len(request.sender) > protocol.MAX_NAME + 2:  # with msgpack's header
+    sender = bytes(request.sender)
+    if len(sender) > protocol.MAX_NAME + 2:  # with msgpack's header
         raise RefusedError("malformed", f"sender is longer than {protocol.MAX_NAME} bytes")
-    sender = peer if request.sender == NIL else bytes(request.sender)
     return FrameBlock(
-        peer, sender, stream, seq, count, layout, data, time,
+        peer, peer if sender == _NO_SENDER else sender, stream, seq, count, layout, data, time,
         request.reply, request.merge, request.errors,
     )  # fmt: skip

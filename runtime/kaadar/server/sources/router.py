@@ -1,5 +1,6 @@
 """The frames socket: taking what is queued, and answering without ever blocking."""
 
+from time import monotonic
 from typing import ClassVar
 
 import zmq
@@ -9,13 +10,16 @@ from kaadar.server.arrivals import Arrival, Rejection
 from kaadar.server.engine import Reply
 from kaadar.server.sources import Source
 from kaadar.server.sources.requests import read_request
-from kaadar.shortcuts import send
 from kaadar.wire import protocol
-from kaadar.wire.link import NOBLOCK, SNDMORE, Socket, is_readable
+from kaadar.wire.link import NOBLOCK, SNDMORE, Socket
 
 # A turn is short so that clients can refill the queue while the model runs.
 TURN_MESSAGES = 32
 TURN_BYTES = 2**19
+WAITED_SECONDS = 30e-6  # longer than taking a queued message, and shorter than a round trip
+
+
+_MORE = SNDMORE | NOBLOCK
 
 
 class Router(Source):
@@ -23,7 +27,7 @@ class Router(Source):
         zmq.ROUTER_MANDATORY: 1,  # an answer that cannot go raises, and is counted
         zmq.RCVHWM: 64,
         zmq.SNDHWM: 1024,
-        zmq.RCVTIMEO: 2,  # for a turn's first message only
+        zmq.RCVTIMEO: 2,  # how long to stay for another message before polling all sockets again
         # ZeroMQ drops the connection without a word past this; below it we can say "too large".
         zmq.MAXMSGSIZE: 4 * protocol.MAX_MESSAGE_BYTES,
     }
@@ -39,20 +43,21 @@ class Router(Source):
         """The next message and those queued behind it, taken from each peer in turn."""
         recv = self._socket.recv
         arrivals: list[Arrival] = []
-        size = flags = 0
+        size, asked = 0, monotonic()
         try:
-            while len(arrivals) < TURN_MESSAGES and size < TURN_BYTES:
-                identity, part = recv(flags), recv(0, False)
-                if part.more:
+            identity = recv()
+            # A message that had to be waited for goes alone: even looking for more would delay it.
+            most = 1 if monotonic() - asked > WAITED_SECONDS else TURN_MESSAGES
+            while True:
+                if (part := recv(0, False)).more:
                     arrival, part = self._rest(identity, part)
                 else:
-                    arrival = read_request((identity,), part.buffer)
+                    arrival = read_request((identity,), part)
                 arrivals.append(arrival)
                 size += len(part)
-                # Asking costs less than an exception for a lone frame, and more for a batch.
-                if not (flags or is_readable(self._socket)):
+                if len(arrivals) == most or size >= TURN_BYTES:
                     break
-                flags = NOBLOCK
+                identity = recv(NOBLOCK)
         except zmq.Again:
             pass
         return arrivals
@@ -66,16 +71,16 @@ class Router(Source):
         if count > 1:
             error = RefusedError("malformed", f"a request is one part, not {count}")
             return Rejection(peer, error), part
-        return read_request(peer, part.buffer), part
+        return read_request(peer, part), part
 
     def answer(self, replies: list[Reply]) -> int:
         """Send replies, and count those whose peer has gone or does not read."""
-        socket, encode, undelivered = self._socket, protocol.encode, 0
+        send, encode, undelivered = self._socket.send, protocol.encode, 0
         for peer, reply in replies:
             try:
                 for part in peer:
-                    send(socket, part, SNDMORE | NOBLOCK)
-                send(socket, encode(reply), NOBLOCK)
+                    send(part, _MORE)
+                send(encode(reply), NOBLOCK)
             except zmq.ZMQError:
                 undelivered += 1
         return undelivered

@@ -6,16 +6,20 @@ A shortcut stays only while `benchmarks/shortcuts.py` shows that it is worth at 
 from collections.abc import Callable
 from typing import Any
 
-import zmq
-
-send = zmq.backend.Socket.send
+import numpy as np
 
 
 def unchecked_run(session: Any) -> Callable[..., Any]:
+    """onnxruntime's `run`, past a wrapper whose checks `prepare` has made already.
+
+    A lone frame through `Classifier` is 3.5% faster.
+    """
     return getattr(session, "_sess", session).run
 
 
 def keep_freed_memory() -> None:
-    import numpy as np
+    """Free one large block, after which glibc keeps blocks of a batch's size for reuse.
 
+    Otherwise each batch faults its pages in afresh, and `Client.stream` is 14% slower.
+    """
     np.empty(2**23, np.uint8)
