@@ -17,17 +17,16 @@ parser.add_argument("values", type=int, help="in one frame")
 parser.add_argument("--to", default="tcp://127.0.0.1:5560")
 parser.add_argument("--rate", type=float, default=30, help="frames a second")
 parser.add_argument("--push", action="store_true", help="a PUSH sink in place of PUB")
-parser.add_argument("--unframed", action="store_true", help="single values, not whole frames")
 options = parser.parse_args()
 
-vector_length = 1 if options.unframed else options.values
+vector_length = options.values  # so that every message holds whole frames
 item_size = gr.sizeof_float * vector_length
 sink = zeromq.push_sink if options.push else zeromq.pub_sink
 
 flowgraph = gr.top_block()
 flowgraph.connect(
     blocks.file_source(item_size, options.file, repeat=True),
-    blocks.throttle(item_size, options.rate * options.values / vector_length),
+    blocks.throttle(item_size, options.rate),
     sink(gr.sizeof_float, vector_length, options.to, pass_tags=False),
 )
 flowgraph.run()

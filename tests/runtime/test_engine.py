@@ -81,7 +81,7 @@ BAD = [
     (request(ONES, count=2), "data", "needs 8192"),
     (request(ONES, count=0), "count", "got 0"),
     (request(ONES, count=1025), "count", "got 1025"),
-    (request(ONES, data=bytes(protocol.MAX_MESSAGE_BYTES)), "too_large", "limit is 16777216"),
+    (request(ONES, data=bytes(protocol.MAX_MESSAGE_BYTES)), "too_large", "limit is 4200000"),
     (msgpack.packb({"v": 1, "op": "load", "path": "other.onnx"}), "op", "'load'"),
 ]
 
@@ -161,7 +161,7 @@ def test_frames_that_the_model_fails_on_are_refused_and_counted(engine, monkeypa
         2,
         "the model failed: division by zero",
     )
-    turn(engine, request(ONES, seq=2))
+    engine.swap(engine.scorer, 0.0)
     assert engine.failure is None
 
 
@@ -211,19 +211,62 @@ def test_stale_frames_are_shed_whatever_the_senders_clock_says(classifier, clock
     assert engine.ledger.total.shed == 1
 
 
-def test_shedding_ends_after_the_senders_clock_is_set_back(classifier):
+def test_a_stream_that_is_all_shed_is_a_problem_until_a_frame_is_fresh(classifier):
     engine = make_engine(classifier, max_age=0.5)
-    sent = [now if now < 2 else now - 3600 for now in range(12)]
-    answers = [turn(engine, request(ONES, seq=n, time=t), now=n)[0] for n, t in enumerate(sent)]
-    assert states(answers)[2] == "shed"
-    assert states(answers)[-3:] == ["unknown"] * 3
+    for seq, now in enumerate([0, 2, 2, 2]):
+        turn(engine, request(ONES, seq=seq, time=0.1 * seq), now=now)
+    assert ["3 frames" in each and "--max-age" in each for each in engine.faults.problems(2)] == [
+        True
+    ]
+    turn(engine, request(ONES, seq=4, time=2.0), now=2)
+    assert engine.faults.problems(2) == []
+
+
+@pytest.mark.parametrize(
+    "bad", [{"shape": [8, 8]}, {"dtype": "text"}, {"time": "now"}, {"data": bytes(5_000_000)}]
+)
+def test_refused_frames_are_not_also_lost(engine, bad):
+    turn(engine, request(ONES), request(ONES, seq=1, count=3, **bad), request(ONES, seq=4))
+    assert (engine.ledger.total.refused, engine.ledger.total.lost) == (3, 0)
+
+
+def test_a_repeated_serial_is_a_resend_and_a_new_one_is_a_restart(engine, chips):
+    first, restarted = (request(chips[n], sender="x", serial=n) for n in (0, 199))
+    answers = turn(engine, first, (B, first), (B, restarted), first)
+    assert [a["decisions"][0]["nearest"] for a in answers] == ["car", "car", "truck", "car"]
+    assert (engine.ledger.total.decided, engine.ledger.total.resent) == (2, 2)
+    answers = turn(engine, request(ONES, sender="x", serial=200, answered=200), first)
+    assert answers[1]["error"]["code"] == "resent"
+
+
+def test_silence_is_announced_once_and_the_label_again_after_it(engine, chips):
+    def events_at(now, **options):
+        engine.sweep(now, 1000.0, **options)
+        return [event for result in engine.conclude() for event in result.events]
+
+    for seq in range(6):
+        turn(engine, request(chips[seq], seq=seq), now=seq / 10)
+    assert events_at(2) == events_at(9, listening_since=8) == []
+    (event,) = events_at(3)
+    assert (event.silent, event.state, event.label, event.previous) == (
+        True,
+        "unknown",
+        None,
+        "car",
+    )
+    assert events_at(4) == []
+    turn(engine, *(request(chips[seq], seq=seq) for seq in range(6, 12)), now=5)
+    assert [(e.label, e.silent) for result in engine.results for e in result.events] == [
+        ("car", False)
+    ]
 
 
 def test_streams_are_limited_and_idle_ones_make_room(engine, monkeypatch):
     monkeypatch.setattr(streams, "MAX_STREAMS", 2)
     answers = turn(engine, *(request(ONES, stream=name) for name in "xyz"))
     assert answers[2]["error"]["code"] == "too_many_streams"
-    assert engine.streams.expire(now=61) == ["x", "y"]
+    engine.sweep(61, 1000.0)
+    assert [result.stream for result in engine.conclude() if result.events[0].silent] == ["x", "y"]
     assert (
         states(turn(engine, request(ONES, stream="z"), request(ONES, stream="x")))
         == ["unknown"] * 2
@@ -232,6 +275,6 @@ def test_streams_are_limited_and_idle_ones_make_room(engine, monkeypatch):
 
 def test_a_swap_keeps_the_stable_label(engine, chips, other_onnx_file):
     turn(engine, *(request(chips[seq], seq=seq) for seq in range(6)))
-    engine.swap(Classifier(other_onnx_file))
+    engine.swap(Classifier(other_onnx_file), 0.0)
     turn(engine, *(request(chips[seq], seq=seq) for seq in range(6, 12)))
     assert engine.ledger.total.events == 1

@@ -1,4 +1,5 @@
 import itertools
+import shutil
 import struct
 import subprocess
 
@@ -8,24 +9,53 @@ import zmq
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import ROOT, labels_of, spawn, wait_until
+from helpers import ROOT, WINDOW, clip, labels_of, spawn, wait_until
 from kaadar import Client, Subscriber
-from kaadar.server.arrivals import frame_format
-from kaadar.server.sources.gnuradio import Reassembler
+from kaadar.server.arrivals import Rejection, frame_format
+from kaadar.server.sources.gnuradio import Framer
 
 SYSTEM_PYTHON = "/usr/bin/python3"  # the one that distributions build GNU Radio for
 
 
-@given(st.lists(st.integers(0, 600), max_size=12))
-def test_frames_are_reassembled_from_any_pieces(cuts):
-    items, reassembler = (
-        np.arange(150, dtype=np.float32).tobytes(),
-        Reassembler(frame_format("float32", (3, 5))),
+LAYOUT = frame_format("uint8", (3, 5))
+
+
+@given(st.integers(0, 14), st.lists(st.integers(1, 44).filter(lambda n: n % 15), min_size=2))
+def test_pieces_of_frames_are_refused_wherever_they_begin(start, lengths):
+    framer, items = Framer(LAYOUT), bytes(range(15)) * 4
+    arrivals = [each for n in lengths for each in framer.feed(items[start : start + n])]
+    assert all("vector length to 15" in each.error.message for each in arrivals)
+    assert isinstance(framer.feed(items[:15])[0], Rejection) == bool(sum(lengths) % 15)
+
+
+@given(st.lists(st.integers(1, 2500), max_size=5))
+def test_whole_frames_are_numbered_on(counts):
+    framer = Framer(LAYOUT)
+    blocks = [block for count in counts for block in framer.feed(bytes(15 * count))]
+    assert [block.seq + n for block in blocks for n in range(block.count)] == list(
+        range(sum(counts))
     )
-    pieces = [items[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), len(items)])]
-    blocks = [block for piece in pieces for block in reassembler.feed(piece)]
-    assert b"".join(each.data for each in blocks) == items
-    assert [each.seq + i for each in blocks for i in range(each.count)] == list(range(10))
+    assert all(len(block.data) == 15 * block.count for block in blocks)
+
+
+def test_items_follow_a_swap_but_a_large_frame_never_passes_for_small_ones(
+    serve, cleanup, live_file, motion_file, chips
+):
+    sink = cleanup.enter_context(zmq.Context.instance().socket(zmq.PUSH))
+    sink.bind("tcp://127.0.0.1:*")
+    options = ["--gnuradio", sink.last_endpoint.decode(), "--gnuradio-socket", "push"]
+    server = serve(*options, "--gnuradio-type", "float32", model=live_file)
+    with Subscriber(server.decisions) as subscriber, Client(server.frames) as client:
+        sink.send(chips[0])
+        assert subscriber.receive(10).nearest == "car"
+        shutil.copy(motion_file, live_file)
+        wait_until(lambda: client.status()["counters"]["swaps"])
+        sink.send(chips[:3])
+        assert "1x64x64" in wait_until(lambda: client.status()["problems"])[0]
+        for frame in clip("closer", 100)[2:-2]:
+            sink.send(frame)
+        assert [subscriber.receive(10) for _ in range(WINDOW)][-1].nearest == "closer"
+        assert client.status()["problems"] == []
 
 
 def test_a_pub_key_is_skipped_and_a_tag_header_is_refused_by_name(serve, cleanup, chips):
@@ -39,7 +69,7 @@ def test_a_pub_key_is_skipped_and_a_tag_header_is_refused_by_name(serve, cleanup
         assert "Pass Tags" in wait_until(lambda: client.status()["problems"])[0]
         sink.send_multipart([b"key", items])
         decision = subscriber.receive(timeout=10)
-    assert (decision.stream, decision.seq, decision.nearest) == ("gnuradio", 0, "truck")
+    assert (decision.stream, decision.seq, decision.nearest) == ("gnuradio", 1, "truck")
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +79,7 @@ def gnuradio():
 
 
 @pytest.mark.usefixtures("gnuradio")
-@pytest.mark.parametrize(("sink", "flags"), [("pub", []), ("push", ["--push", "--unframed"])])
+@pytest.mark.parametrize(("sink", "flags"), [("pub", []), ("push", ["--push"])])
 def test_a_real_flowgraph(serve, classifier, chips, tmp_path, cleanup, sink, flags):
     frames, endpoint = chips[::10], f"ipc://{tmp_path}/sink"
     frames.tofile(tmp_path / "frames.f32")

@@ -2,11 +2,12 @@ import itertools
 import json
 import resource
 import signal
+import sys
 from contextlib import suppress
 
 import numpy as np
 
-from helpers import WINDOW, clip, labels_of, paused, run, wait_until
+from helpers import WINDOW, clip, labels_of, paused, run, spawn, wait_until
 from kaadar import Classifier, Client
 from kaadar.errors import NoAnswerError
 
@@ -86,3 +87,29 @@ def test_a_kill_in_the_middle_of_a_write_leaves_only_whole_recordings(serve, chi
     assert np.array_equal(np.concatenate(kept), np.resize(chips, (len(decisions), 64, 64)))
     serve("--record", tmp_path)
     assert {path.suffix for path in tmp_path.iterdir()} == {".npz"}
+
+
+def test_a_slow_fsync_holds_no_frame_back_from_its_file(onnx_file, chips, tmp_path, cleanup):
+    script = (
+        "import os, time; os.fsync = lambda _: time.sleep(60); from kaadar.cli import main; main()"
+    )
+    frames, folder = f"ipc://{tmp_path}/f", tmp_path / "kept"
+    options = ["--frames", frames, "--decisions", f"ipc://{tmp_path}/d", "--record", folder]
+    server = cleanup.enter_context(
+        spawn(sys.executable, "-c", script, "serve", onnx_file, *options)
+    )
+    cleanup.callback(server.kill)
+    for number in range(40):
+        with Client(frames, f"mast-{number}") as client:
+            client.classify(chips[number])
+    with Client(frames) as client:
+        wait_until(lambda: client.status()["recording"]["frames"] == 40)
+        assert client.status()["recording"]["waiting"] == 0
+    server.kill()
+    assert np.array_equal(np.concatenate(recorded(folder)[0]), chips[:40])
+
+
+def test_a_recording_that_a_power_cut_tore_is_set_aside(serve, tmp_path):
+    (tmp_path / "20270102T121900304640Z-mast.npz").write_bytes(bytes(100))
+    serve("--record", tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == [".20270102T121900304640Z-mast.npz.torn"]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from helpers import labels_of, wait_until
+from kaadar import Client, Subscriber
 from kaadar.errors import NoAnswerError
 
 
@@ -90,3 +91,51 @@ def test_no_server_at_all_is_an_error_but_one_of_two_is_not(face, server, tmp_pa
         face.Subscriber(nobody, timeout=0.2)
     with face.Subscriber(server.decisions, nobody, timeout=1) as subscriber:
         assert subscriber.alive == {server.decisions: True, nobody: False}
+
+
+def test_a_sensor_that_dies_loses_its_label_for_old_and_new_subscribers(face, server, chips):
+    with (
+        face.Subscriber(server.decisions, events=True) as early,
+        Client(server.frames, "mast") as client,
+    ):
+        list(client.stream(chips[:10]))
+        label, silence = early.receive(10), early.receive(10)
+        assert (label.label, label.silent) == ("car", False)
+        assert (silence.state, silence.previous, silence.silent) == ("unknown", "car", True)
+        stream = client.status()["streams"]["mast"]
+        assert (stream["label"], stream["silent"]) == (None, True)
+    with face.Subscriber(server.decisions, events=True) as late:
+        assert late.receive(0) is None
+
+
+@pytest.mark.parametrize("stream", [None, "mast"])
+def test_losses_are_counted_though_their_stream_has_expired(serve, tmp_path, stream):
+    server, received = serve("--idle", "0.5", decisions=f"ipc://{tmp_path}/d"), []
+    with Subscriber(server.decisions, stream=stream) as subscriber:
+        with Client(server.frames, "mast") as client:
+            for _ in range(8000):
+                client.classify(np.zeros((64, 64), np.uint8))
+            wait_until(lambda: not client.status()["streams"])
+
+        def all_accounted_for():
+            received.extend(iter(lambda: subscriber.receive(timeout=0), None))
+            return len(received) + subscriber.missed >= 8000
+
+        wait_until(all_accounted_for)
+        assert 0 < subscriber.missed == 8000 - len(received)
+
+
+def test_an_events_subscriber_that_fell_behind_learns_the_true_label(serve, chips, tmp_path):
+    server, believed = serve(decisions=f"ipc://{tmp_path}/d"), []
+    flicker = np.tile((chips[[0, 0, 0, 199, 199, 199]] * 50).astype(np.uint8), (4000, 1, 1))
+    with Subscriber(server.decisions, events=True) as subscriber, Client(server.frames) as client:
+        list(client.stream(flicker))
+
+        def believes_tank():
+            list(client.stream(chips[100:110]))
+            believed.extend(iter(lambda: subscriber.receive(timeout=0), None))
+            return believed[-1].label == "tank"
+
+        list(client.stream(chips[100:110]))
+        wait_until(believes_tank)
+        assert subscriber.missed > 0

@@ -92,7 +92,7 @@ class CalibrationSettings:
     # The spread of log errors on chips, for when there is next to nothing to go by.
     usual_spread: float = 0.5
     # A new recording's log errors spread this much wider than those of a held-out block.
-    drift: float = 1.2
+    drift: float = 1.1
 
     # A threshold stays below `negative_margin` times the error that this share of the negatives
     # reach, unless that would accept less than `least_accepted` of the class itself.

@@ -39,11 +39,18 @@ def _summary(status: Status) -> str:
         ("classes", some(status.card.classes, most=20)),
         *card_rows(status.card),
         *((name.replace("_", " "), count) for name, count in asdict(status.counters).items()),
+        ("connections", status.connections),
         ("latency", ", ".join(f"{p} {ms:.2f} ms" for p, ms in status.latency_ms.items())),
         *((f"recording {name}", count) for name, count in recording.items()),
     ]
     streams = [
-        (name, each.frames, each.lost, f"{each.unknown_share:.1%}", each.label or "-")
+        (
+            name,
+            each.frames,
+            each.lost,
+            f"{each.unknown_share:.1%}",
+            "(silent)" if each.silent else each.label or "-",
+        )
         for name, each in status.streams.items()
     ]
     heading = ("STREAM", "FRAMES", "LOST", "UNKNOWN", "LABEL")

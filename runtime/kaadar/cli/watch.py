@@ -47,7 +47,7 @@ def command(endpoints: list[str], label: str | None, as_json: bool, **choices: A
             if (item := subscriber.receive(0)) is None:
                 sys.stdout.flush()
                 item = subscriber.receive(REDRAW_SECONDS)
-            if item is not None and label in (None, item.label or item.state):
+            if item is not None and label in (None, _outcome(item)):
                 if board:
                     board.add(item)
                 else:
@@ -68,12 +68,16 @@ def _subscribe(endpoints: list[str], choices: dict[str, Any]) -> Subscriber[Any]
             return Subscriber(endpoints, timeout=2, **choices)
 
 
+def _outcome(item: Decision | Event) -> str:
+    return "silent" if isinstance(item, Event) and item.silent else item.label or item.state
+
+
 def _line(item: Decision | Event) -> str:
     try:
         clock = datetime.fromtimestamp(item.time).isoformat(timespec="milliseconds")
     except (ValueError, OverflowError, OSError):  # a sender's time need not be a date
         clock = str(item.time)
-    what = verdict(item) if isinstance(item, Decision) else item.label or item.state
+    what = verdict(item) if isinstance(item, Decision) else _outcome(item)
     return printable(f"{clock}  {item.stream}  {item.seq}  {what}")
 
 

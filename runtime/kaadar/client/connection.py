@@ -1,9 +1,10 @@
 """Requests joined to a socket. Only `wait_until`, `ask` and `close` ever block."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import msgspec
 import zmq
@@ -15,6 +16,31 @@ from kaadar.wire.link import NOBLOCK, Link, Socket, is_readable
 from kaadar.wire.protocol import Request
 
 CHECK_SECONDS = 0.05  # how soon a broken connection is noticed
+
+
+Rest = ParamSpec("Rest")
+Value = TypeVar("Value")
+Step = Callable[Concatenate["Connection", Rest], Value]
+
+
+def _guarded(step: Step[Rest, Value]) -> Step[Rest, Value]:
+    """Ctrl-C can come between a socket's call and its book-keeping. The next step then starts
+    again on a new connection, which is safe since the server decides a resent frame only once."""
+
+    @functools.wraps(step)
+    def guarded(self: "Connection", /, *arguments: Rest.args, **options: Rest.kwargs) -> Value:
+        if self.link.unusable:
+            raise KaadarError(f"this client is {self.link.unusable}")
+        try:
+            if self._was_interrupted:
+                self._start_again()
+                self._was_interrupted = False
+            return step(self, *arguments, **options)
+        except BaseException as error:
+            self._was_interrupted |= not isinstance(error, KaadarError)
+            raise
+
+    return guarded
 
 
 class Connection:
@@ -29,11 +55,11 @@ class Connection:
         self.requests = Requests()
         self._timeout = timeout
         self._next_check = self._answered = 0.0
+        self._was_interrupted = False
         self._holding = False  # frames stay here, where they can be dropped, until a server is up
 
+    @_guarded
     def submit(self, request: Request, awaited: bool) -> Exchange:
-        if self.link.socket.closed:
-            raise KaadarError("this client is closed")
         if (now := monotonic()) > self._next_check:
             self._check_link()
         exchange = self.requests.add(request, awaited)
@@ -43,6 +69,7 @@ class Connection:
     def question(self, op: str) -> Exchange:
         return self.submit(Request(protocol.VERSION, op=op), awaited=True)
 
+    @_guarded
     def collect(self) -> bool:
         """Take in the answers that have already come, and say whether there were any."""
         any_came = False
@@ -51,6 +78,7 @@ class Connection:
             any_came = True
         return any_came
 
+    @_guarded
     def make_room(self) -> None:
         """Drop the oldest frames if too many wait, which spares the caller from waiting itself."""
         requests = self.requests
@@ -62,6 +90,7 @@ class Connection:
                 self._start_again()
         requests.drop_oldest()
 
+    @_guarded
     def check(self, waiting_since: float) -> None:
         """Mend a broken connection, and raise if the server has been silent for too long."""
         if monotonic() > self._next_check:
@@ -71,6 +100,7 @@ class Connection:
             lost = f" ({frames} undelivered frame{'s' * (frames > 1)})" if frames else ""
             raise self._give_up(NoAnswerError(f"{self.link.diagnosis()}{lost}", frames))
 
+    @_guarded
     def wait_until(self, condition: Callable[[], bool]) -> None:
         """Take in answers until the condition holds, for as long as the server makes progress."""
         began = None
@@ -93,7 +123,7 @@ class Connection:
 
     def close(self) -> None:
         """Close once the server has confirmed every frame, or else raise."""
-        if self.link.socket.closed:
+        if self.link.unusable:
             return
         try:
             if self.owes_frames():

@@ -92,9 +92,12 @@ class Producer:
             len(frames),
             errors=errors,
         )
-        exchange = self._connection.submit(request, awaited)
-        self._next_seq += len(frames)
-        return exchange
+        self._next_seq += len(frames)  # first, so that an interrupt can never repeat a number
+        try:
+            return self._connection.submit(request, awaited)
+        except KaadarError:
+            self._next_seq -= len(frames)
+            raise
 
     def _open_pipeline(self, supply: Supply) -> Pipeline:
         self._pipelines.append(Pipeline(supply, partial(self._submit, awaited=True)))

@@ -41,7 +41,10 @@ class _Server:
         if not is_readable(socket := self.link.socket):
             self._mend()
             return None
-        items = self.feed.receive(socket.recv().decode(), socket.recv(), monotonic())
+        first = socket.recv(copy=False)
+        if not first.more:  # a body whose topic was read just before Ctrl-C; it counts as missed
+            return ()
+        items = self.feed.receive(first.bytes.decode(errors="replace"), socket.recv(), monotonic())
         if self._was_lost and self.feed.live:
             self._was_lost = False
             log.warning("%s is back", self.link.endpoint)
@@ -145,8 +148,8 @@ class Subscription(Generic[Item]):
         """Take a message from each server that has one, and say whether any had."""
         any_came = False
         for server in self._servers:
-            if server.link.socket.closed:
-                raise KaadarError("this subscriber is closed")
+            if server.link.unusable:
+                raise KaadarError(f"this subscriber is {server.link.unusable}")
             if (items := server.receive()) is not None:
                 any_came = True
                 self._items.extend(items)  # type: ignore[arg-type]

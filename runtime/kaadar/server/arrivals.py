@@ -8,7 +8,7 @@ import msgspec
 
 from kaadar.errors import FrameError, RefusedError
 from kaadar.model.frames import frame_shape
-from kaadar.wire.protocol import ITEM_BYTES
+from kaadar.wire.protocol import ITEM_BYTES, MAX_NAME
 
 Peer = tuple[bytes, ...]  # where something came from; only its source gives this a meaning
 
@@ -43,6 +43,14 @@ class FrameBlock(msgspec.Struct, gc=False):
     reply: bool = False
     merge: bool = False  # its answer may share a message with the one before
     errors: bool = False  # its decisions list every class's error
+    serial: int | None = None  # see `Request`
+    answered: int = 0
+
+    def rejected(self, error: RefusedError) -> "Rejection":
+        return Rejection(
+            self.peer, error.with_traceback(None), self.count, self.stream[: MAX_NAME + 1],
+            self.seq, self.sender, self.serial, self.answered,
+        )  # fmt: skip
 
 
 class Question(msgspec.Struct, gc=False):
@@ -58,6 +66,9 @@ class Rejection(msgspec.Struct):
     frames: int = 1  # how many to count as refused
     stream: str | None = None
     seq: int | None = None
+    sender: Hashable = None
+    serial: int | None = None
+    answered: int = 0
 
 
 Arrival = FrameBlock | Question | Rejection

@@ -19,14 +19,15 @@ class Ledger:
     def of(self, peer: Peer) -> Outcomes:
         return self._peers.get(peer) or Outcomes()
 
-    def add(self, peer: Peer, decided: int, refused: int, shed: int) -> None:
+    def add(self, peer: Peer, decided: int, refused: int, shed: int, is_new: bool = True) -> None:
+        """The outcomes of resent frames count for the connection alone."""
         if peer in self._peers:
             self._peers.move_to_end(peer)
         else:
             self._peers[peer] = Outcomes()
             if len(self._peers) > REMEMBERED_PEERS:
                 self._peers.popitem(last=False)
-        for outcomes in (self._peers[peer], self.total):
+        for outcomes in (self._peers[peer], self.total) if is_new else (self._peers[peer],):
             outcomes.decided += decided
             outcomes.refused += refused
             outcomes.shed += shed

@@ -1,6 +1,7 @@
 """Arrivals in, replies and results out. No sockets, no files and no clock."""
 
 import logging
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,23 +12,24 @@ from kaadar.errors import FrameError, RefusedError
 from kaadar.model.card import Card
 from kaadar.model.frames import check_shape
 from kaadar.model.scorer import Scorer
-from kaadar.server.arrivals import Arrival, FrameBlock, FrameFormat, Peer, Question, Rejection
+from kaadar.server.arrivals import Arrival, FrameBlock, FrameFormat, Question, Rejection
 from kaadar.server.counters import Ledger
+from kaadar.server.faults import Faults
+from kaadar.server.replies import Replies, Reply, refusal
+from kaadar.server.resends import Resends
 from kaadar.server.streams import LiveStream, StreamTable
 from kaadar.stream.deciding import Run, decide, unscored
 from kaadar.stream.decisions import Decision, Event
-from kaadar.stream.state import StreamState
-from kaadar.wire.protocol import MAX_NAME, VERSION, Answer, Problem
-from kaadar.wire.status import Status
+from kaadar.wire.protocol import VERSION, Answer
 
 log = logging.getLogger(__name__)
 
-# The engine knows only part of the status, so it hands that question back in its reply's place.
-Reply = tuple[Peer, Answer | dict[str, Any] | Status | Question]
-
 
 class Result(msgspec.Struct, gc=False):
-    """What some consecutive blocks of one stream gave: a decision for each frame, and events."""
+    """What some consecutive blocks of one stream gave: a decision for each frame, and events.
+
+    The event that tells of a silence comes with no blocks.
+    """
 
     stream: str
     card: Card
@@ -36,8 +38,15 @@ class Result(msgspec.Struct, gc=False):
     events: list[Event]
 
 
+class _Resent(msgspec.Struct, gc=False):
+    request: FrameBlock | Rejection
+
+
 class Engine:
-    """Call `answer` and send its replies, then call `conclude` and give that to the sinks."""
+    """Call `answer` and send its replies, then call `conclude` and give that to the sinks.
+
+    Every `now` is monotonic, and every `wall_time` is Unix time.
+    """
 
     def __init__(
         self, scorer: Scorer, *, idle_seconds: float, max_age: float | None = None
@@ -45,51 +54,78 @@ class Engine:
         self.scorer = scorer
         self.streams = StreamTable(scorer.card, idle_seconds)
         self.ledger = Ledger()
+        self.faults = Faults()
         self.max_age = max_age
         self.failure: str | None = None  # why the model's last run failed, if it did
+        self._now = 0.0
+        self._resends = Resends()
         # The batch: frames of one format, from any streams, that go through the model together.
         self._format: FrameFormat | None = None
         self._errors = False
         self._runs: list[Run] = []
         self._data: list[bytes] = []
-        # What waits for the batch, in order: blocks, with whether each is shed, and rejections.
-        self._waiting: list[tuple[FrameBlock, Run, bool] | Rejection] = []
-        self._replies: list[Reply] = []
-        self._mergeable: dict[Peer, list[Decision]] = {}  # each peer's last answer, if it may grow
-        self._decided: dict[StreamState, tuple[list[FrameBlock], list[Decision]]] = {}
+        # What waits for the batch, in order. A block comes with whether it is shed.
+        self._waiting: list[tuple[FrameBlock, Run, bool] | Rejection | _Resent] = []
+        self._replies = Replies()
+        self._decided: dict[Any, tuple[list[FrameBlock], list[Decision]]] = {}  # by LiveStream
         self._results: list[Result] = []
 
-    def swap(self, scorer: Scorer) -> None:
+    def swap(self, scorer: Scorer, wall_time: float) -> None:
         self._observe()
-        self.scorer = scorer
+        self.scorer, self.failure = scorer, None
         self._format = None  # it was checked against the old model
-        self.streams.adopt(scorer.card)
+        self.faults = Faults()  # frames that the old model refused may suit the new one
+        self._announce_silence(self.streams.adopt(scorer.card), wall_time)
         self.ledger.total.swaps += 1
 
     def answer(self, arrivals: Iterable[Arrival], now: float, wall_time: float) -> list[Reply]:
-        """Decide on a turn's arrivals. `now` is monotonic; `wall_time` stamps timeless frames."""
+        """Decide on a turn's arrivals. `wall_time` stamps frames that have no time of their own."""
+        self._now, is_resent = now, self._resends.is_resent
         for arrival in arrivals:
-            if isinstance(arrival, FrameBlock):
+            if isinstance(arrival, Question):
+                self._ask(arrival)
+            elif arrival.serial is not None and is_resent(
+                arrival.sender, arrival.serial, arrival.answered
+            ):
+                self._waiting.append(_Resent(arrival))
+            elif isinstance(arrival, Rejection):
+                self._reject(arrival)
+            else:
                 try:
                     self._admit(arrival, now, wall_time)
                 except RefusedError as error:
-                    self._reject(
-                        Rejection(arrival.peer, error, arrival.count, arrival.stream, arrival.seq)
-                    )
-            elif isinstance(arrival, Question):
-                self._ask(arrival)
-            else:
-                self._reject(arrival)
+                    self._reject(arrival.rejected(error))
         self._run_batch()
-        self._mergeable.clear()
-        replies, self._replies = self._replies, []
-        return replies
+        return self._replies.take()
 
     def conclude(self) -> list[Result]:
         """Do the book-keeping that an answer need not wait for."""
         self._observe()
+        self._resends.trim()
         results, self._results = self._results, []
         return results
+
+    def sweep(self, now: float, wall_time: float, listening_since: float = -math.inf) -> None:
+        """Announce the streams that have gone silent, and forget those that have long been idle.
+
+        Time before `listening_since` does not count, as their frames may still be queued.
+        """
+        self._observe()
+        overdue = [
+            stream
+            for stream in self.streams
+            if not stream.is_silent
+            and now - max(stream.pace.last, listening_since) > stream.pace.patience
+        ]
+        self._announce_silence(overdue + self.streams.expire(now, listening_since), wall_time)
+
+    def _announce_silence(self, streams: list[LiveStream], wall_time: float) -> None:
+        for stream in streams:
+            if not stream.is_silent:
+                stream.is_silent = True
+                event = stream.fall_silent(wall_time, self.scorer.id)
+                self.ledger.total.events += 1
+                self._results.append(Result(stream.name, self.scorer.card, [], [], [event]))
 
     def _admit(self, block: FrameBlock, now: float, wall_time: float) -> None:
         if block.format is not self._format or block.errors is not self._errors:
@@ -119,7 +155,7 @@ class Engine:
 
     def _claim(self, stream: LiveStream | None, block: FrameBlock, now: float) -> LiveStream:
         if stream is None:
-            return self.streams.open(block.stream, block.sender, block.peer)
+            return self.streams.open(block.stream, block.sender, block.peer, now)
         self._catch_up()  # what came before belongs to the old state, and to the old connection
         if stream.sender != block.sender:
             stream.hand_over(block.sender, now)
@@ -127,11 +163,22 @@ class Engine:
         return stream
 
     def _reject(self, rejection: Rejection) -> None:
-        log.warning("refused a message (%s): %s", rejection.error.code, rejection.error.message)
-        self.ledger.total.bad_messages += 1
-        self.ledger.total.received += rejection.frames
-        self.ledger.add(rejection.peer, 0, rejection.frames, 0)
+        error, frames, total = rejection.error, rejection.frames, self.ledger.total
+        log.warning("refused a message (%s): %s", error.code, error.message)
+        total.bad_messages += 1
+        total.received += frames
+        self.ledger.add(rejection.peer, 0, frames, 0)
         self._waiting.append(rejection)
+        name, stream = rejection.stream, self.streams.by_name.get(rejection.stream or "")
+        is_its_own = stream is not None and stream.sender == rejection.sender
+        if stream and is_its_own and rejection.seq is not None:
+            stream.seen = self._now
+            total.lost += stream.arrive(rejection.seq, frames)  # these came, so they are not lost
+        if name and (is_its_own or stream is None):
+            who = f"the stream {name!r}"
+            self.faults.note(name, who, frames, error.message, self._now, is_all=stream is None)
+        elif frames:
+            self.faults.note(rejection.peer, "a sender", frames, error.message, self._now, False)
 
     def _ask(self, question: Question) -> None:
         peer, op = question.peer, question.op
@@ -140,9 +187,8 @@ class Engine:
             self._reject(Rejection(peer, error, frames=0))
             return
         self._catch_up()
-        self._mergeable.pop(peer, None)
         counts = {"v": VERSION, **msgspec.structs.asdict(self.ledger.of(peer))}
-        self._replies.append((peer, counts if op == "sync" else question))
+        self._replies.add(peer, counts if op == "sync" else question)
 
     def _catch_up(self) -> None:
         """Finish all that has arrived so far."""
@@ -154,9 +200,8 @@ class Engine:
         decided = iter(self._decide())
         waiting, self._waiting, self._runs, self._data = self._waiting, [], [], []
         for entry in waiting:
-            if isinstance(entry, Rejection):
-                self._mergeable.pop(entry.peer, None)  # later decisions must not overtake this
-                self._replies.append((entry.peer, _refusal(entry)))
+            if not isinstance(entry, tuple):
+                self._reply_without_frames(entry)
                 continue
             block, run, is_shed = entry
             decisions = unscored(run, "shed", self.scorer.id) if is_shed else next(decided)
@@ -165,12 +210,32 @@ class Engine:
                 earlier[1].extend(decisions)
             else:
                 self._decided[run[0]] = [block], decisions.copy()
-            if block.merge and block.reply:
-                self._merge(block.peer, decisions)
-            elif block.reply:
-                if self._mergeable:
-                    self._mergeable.pop(block.peer, None)
-                self._replies.append((block.peer, Answer(VERSION, decisions)))
+            if block.serial is not None:
+                self._resends.keep(block.sender, block.serial, decisions)
+            if block.reply:
+                self._replies.add_decisions(block, decisions)
+
+    def _reply_without_frames(self, entry: Rejection | _Resent) -> None:
+        if isinstance(entry, Rejection):
+            self._replies.add(entry.peer, answer := refusal(entry))
+            if entry.serial is not None:
+                self._resends.keep(entry.sender, entry.serial, answer)
+            return
+        request = entry.request
+        frames = request.frames if isinstance(request, Rejection) else request.count
+        self.ledger.total.resent += frames
+        kept = self._resends.recall(request.sender, request.serial or 0)
+        if isinstance(kept, Answer):
+            self.ledger.add(request.peer, 0, frames, 0, is_new=False)
+            self._replies.add(request.peer, kept)
+        elif kept is None or isinstance(request, Rejection):
+            error = RefusedError("resent", "this request came before, and its answer is not kept")
+            again = Rejection(request.peer, error, frames, request.stream, request.seq)
+            self._replies.add(request.peer, refusal(again))
+        else:
+            self.ledger.add(request.peer, *_tally(kept), is_new=False)
+            if request.reply:
+                self._replies.add_decisions(request, kept)
 
     def _decide(self) -> list[list[Decision]]:
         if not (self._runs and self._format):
@@ -188,26 +253,28 @@ class Engine:
         self.failure = None
         return decided
 
-    def _merge(self, peer: Peer, decisions: list[Decision]) -> None:
-        if peer in self._mergeable:
-            self._mergeable[peer] += decisions
-        else:
-            self._mergeable[peer] = decisions
-            self._replies.append((peer, Answer(VERSION, decisions)))
-
     def _observe(self) -> None:
         """Count the decisions made so far, and find their events."""
         for stream, (blocks, decisions) in self._decided.items():
-            states = [decision.state for decision in decisions]
-            refused, shed = states.count("refused"), states.count("shed")
-            self.ledger.add(blocks[0].peer, len(states) - refused - shed, refused, shed)
+            peer, (decided, refused, shed) = blocks[0].peer, _tally(decisions)
+            self.ledger.add(peer, decided, refused, shed)
+            if decided:
+                stream.is_silent = False
+                stream.pace.beat(stream.seen, stream.frames)
+                if self.faults.open:
+                    self.faults.clear(stream.name, peer)
+            else:
+                cause = decisions[-1].reason or "they were shed, being older than --max-age"
+                who, is_all = f"the stream {stream.name!r}", stream.frames == len(decisions)
+                self.faults.note(stream.name, who, len(decisions), cause, stream.seen, is_all)
             events = stream.observe(decisions)
             self.ledger.total.events += len(events)
             self._results.append(Result(stream.name, self.scorer.card, blocks, decisions, events))
         self._decided.clear()
 
 
-def _refusal(rejection: Rejection) -> Answer:
-    problem = Problem(rejection.error.code, rejection.error.message)
-    stream = rejection.stream and rejection.stream[:MAX_NAME]
-    return Answer(VERSION, error=problem, stream=stream, seq=rejection.seq)
+def _tally(decisions: list[Decision]) -> tuple[int, int, int]:
+    """How many were decided, refused and shed."""
+    unscored_states = [decision.state for decision in decisions if decision.novelty is None]
+    refused, shed = unscored_states.count("refused"), unscored_states.count("shed")
+    return len(decisions) - refused - shed, refused, shed

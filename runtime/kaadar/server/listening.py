@@ -1,7 +1,6 @@
 """Binding sockets without opening the server to strangers or harming what is there."""
 
 import ipaddress
-import logging
 import os
 import socket as sockets
 from collections.abc import Iterator
@@ -12,9 +11,7 @@ import zmq
 
 from kaadar.errors import SettingError
 from kaadar.server.settings import Settings
-from kaadar.wire.link import Socket, make_socket
-
-log = logging.getLogger(__name__)
+from kaadar.wire.link import Socket, make_socket, needs_ipv6
 
 LINGER_MS = 500
 
@@ -23,79 +20,52 @@ def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
-        return host in ("localhost", "lo")
+        return host in ("localhost", "ip6-localhost", "lo")
 
 
 @contextmanager
-def authenticating(context: "zmq.Context[Socket]", settings: Settings) -> Iterator[None]:
-    """Check clients' keys. This must begin before binding: until then CURVE lets everyone in."""
-    if settings.key is None and settings.allow is None:
-        yield
-        return
-    if settings.key is None or settings.allow is None:
-        raise SettingError("encryption needs both --key and --allow, the folder of client keys")
-    from zmq.auth.thread import ThreadAuthenticator  # slow to import
-
-    quiet = logging.getLogger(f"{__name__}.zap")
-    quiet.disabled = True
-    authenticator = ThreadAuthenticator(context, log=quiet)
-    authenticator.configure_curve_callback("*", _AllowedKeys(settings.allow))
-    authenticator.start()
-    try:
-        yield
-    finally:
-        authenticator.stop()
-
-
-class _AllowedKeys:
-    """Reads the folder at each handshake, so that keys come and go without a restart."""
-
-    def __init__(self, folder: Path) -> None:
-        if not folder.is_dir():
-            raise SettingError(f"--allow needs a folder of .key files, and {folder} is none")
-        self._folder = folder
-
-    def callback(self, domain: str, key: bytes) -> bool:
-        from kaadar.wire.keys import read_public
-
-        for path in self._folder.glob("*.key"):
-            try:
-                if read_public(path) == key:
-                    return True
-            except SettingError as error:
-                log.warning("%s", error)
-        log.warning("turned away a client whose key is not in %s", self._folder)
-        return False
-
-
-@contextmanager
-def listening(
-    context: "zmq.Context[Socket]",
-    kind: int,
-    endpoint: str,
-    options: dict[int, int],
-    settings: Settings,
+def listener(
+    context: "zmq.Context[Socket]", kind: int, options: dict[int, int], key: Path | None
 ) -> Iterator[Socket]:
-    path = _check(endpoint, open_to_all=settings.key is not None or settings.insecure)
-    with make_socket(context, kind, endpoint) as socket:
+    """A socket that is ready to be bound."""
+    with make_socket(context, kind) as socket:
         for option, value in {zmq.LINGER: LINGER_MS, zmq.BACKLOG: 1024, **options}.items():
             socket.set(option, value)
-        if settings.key is not None:
-            from kaadar.wire.keys import read_pair
+        if key is not None:
+            from kaadar.wire.keys import read_pair  # zmq.auth is slow to import
 
-            socket.curve_publickey, socket.curve_secretkey = read_pair(settings.key)
+            socket.curve_publickey, socket.curve_secretkey = read_pair(key)
             socket.curve_server = True
-        try:
-            socket.bind(endpoint.replace("//localhost:", "//127.0.0.1:"))
-        except zmq.ZMQError as error:
-            raise SettingError(
-                f"cannot listen on {endpoint}: {zmq.strerror(error.errno or 0)}"
-            ) from error
-        try:
-            yield socket
-        finally:
-            if path is not None:
-                path.unlink(missing_ok=True)
+        yield socket
+
+
+@contextmanager
+def bound(socket: Socket, endpoint: str, settings: Settings) -> Iterator[str]:
+    """Bind, and give the endpoint with its port filled in."""
+    path = _check(endpoint, open_to_all=settings.key is not None or settings.insecure)
+    socket.ipv6 = needs_ipv6(endpoint)
+    try:
+        socket.bind(_by_address(endpoint, socket.ipv6 == 1))
+    except zmq.ZMQError as error:
+        cause = zmq.strerror(error.errno or 0)
+        raise SettingError(f"cannot listen on {endpoint}: {cause}") from error
+    try:
+        yield socket.get_string(zmq.LAST_ENDPOINT)
+    finally:
+        if path is not None:
+            path.unlink(missing_ok=True)
+
+
+def _by_address(endpoint: str, ipv6: bool) -> str:
+    """ZeroMQ binds to addresses and interfaces, but looks up no names."""
+    host, _, port = endpoint.removeprefix("tcp://").rpartition(":")
+    if not endpoint.startswith("tcp://") or host[:1] in "*[":
+        return endpoint
+    try:
+        address = sockets.getaddrinfo(host, None, sockets.AF_INET6 if ipv6 else sockets.AF_INET)
+    except (OSError, UnicodeError):
+        return endpoint
+    return f"tcp://[{address[0][4][0]}]:{port}" if ipv6 else f"tcp://{address[0][4][0]}:{port}"
 
 
 def _check(endpoint: str, open_to_all: bool) -> Path | None:

@@ -9,7 +9,7 @@ from time import time as wall_time
 
 import zmq
 
-from kaadar.server import systemd
+from kaadar.server import background, systemd
 from kaadar.server.arrivals import Arrival, Question
 from kaadar.server.engine import Engine
 from kaadar.server.parts import Parts
@@ -18,13 +18,15 @@ from kaadar.server.settings import Settings
 from kaadar.server.sources import Source
 from kaadar.server.status import Reporter
 from kaadar.text import dimensions
-from kaadar.wire.status import Status
 
 log = logging.getLogger(__name__)
 
 WAKE_SECONDS = 0.2  # while idle, to notice a signal or a new model; frames never wait for it
 BUSY_SECONDS = 0.005  # how long one source may keep the other sockets waiting
-FAREWELL_SECONDS = 1.0
+# On a signal, serving goes on until a lull, since more frames may be on their way through the
+# kernel. A live sensor never makes one, so waiting is limited in all, and so is serving.
+FAREWELL_LULL_SECONDS, FAREWELL_WAITING_SECONDS, FAREWELL_SECONDS = 0.25, 1.0, 5.0
+STALL_SECONDS = 2.5  # between two ticks; longer means that this process was not listening
 COLLECT_EVERY = 20_000  # objects. At the default, every few batches would start a search for cycles
 
 
@@ -43,8 +45,9 @@ class Server:
             signal.signal(number, self._stop)
         scorer = self._reloader.ready.pop()
         self._engine = Engine(scorer, idle_seconds=settings.idle, max_age=settings.max_age)
-        self._reporter = Reporter(self._engine, monotonic())
         self._parts = Parts(settings, self._engine.streams, resources)
+        self._reporter = Reporter(self._engine, self._parts, self._reloader)
+        self._ticked = self._listening_since = monotonic()
 
     def run(self) -> None:
         self._announce("serving")
@@ -53,16 +56,14 @@ class Server:
         self._report()
         log.info("frames on %s, decisions on %s", *self._parts.endpoints)
         systemd.notify("READY=1")
-        next_second = 0.0
+        next_tick = 0.0
         while not self._stopping:
-            self._attend()
-            if monotonic() >= next_second:
-                next_second = max(next_second + 1, monotonic() + 0.5)
-                self._every_second()
+            self._attend(WAKE_SECONDS)
+            if monotonic() >= next_tick:
+                next_tick = max(next_tick + 1, monotonic() + 0.5)
+                self._tick()
         systemd.notify("STOPPING=1")
-        for source in self._parts.sources:
-            self._serve(source, FAREWELL_SECONDS)
-        self._conclude()
+        self._finish_what_is_queued()
         total = self._engine.ledger.total
         log.info(
             "stopped: %d frames decided, %d refused, %d shed",
@@ -71,25 +72,42 @@ class Server:
             total.shed,
         )
 
-    def _attend(self) -> None:
-        """Wait until any socket has something, and deal with it."""
+    def _finish_what_is_queued(self) -> None:
+        waits, deadline = [0.0], monotonic() + FAREWELL_SECONDS
+        while monotonic() < deadline and sum(waits) < FAREWELL_WAITING_SECONDS:
+            waits.append(self._attend(FAREWELL_LULL_SECONDS))
+            if waits[-1] >= FAREWELL_LULL_SECONDS:
+                return
+
+    def _attend(self, seconds: float) -> float:
+        """Wait until any socket has something, and deal with it. Gives the time spent waiting."""
         publisher, sources = self._parts.publisher, self._parts.sources
-        sockets = [publisher.socket, *(source.socket for source in sources)]
-        ready = zmq.select(sockets, [], [], WAKE_SECONDS)[0]
+        sockets, began = [publisher.socket, *(source.socket for source in sources)], monotonic()
+        is_busy = any(source.has_backlog for source in sources)
+        ready = zmq.select(sockets, [], [], 0 if is_busy else seconds)[0]
+        waited = monotonic() - began
         if self._reloader.ready:
-            self._engine.swap(self._reloader.ready.pop())
-            self._announce("swapped in")
+            self._swap()
         if publisher.socket in ready:
             publisher.take_subscriptions()
+        publisher.attend()
         for source in sources:
-            if source.socket in ready:
-                self._serve(source, BUSY_SECONDS)
+            if source.socket in ready or source.has_backlog:
+                self._serve(source)
             source.attend()
         self._conclude()
+        return waited
 
-    def _serve(self, source: Source, seconds: float) -> None:
+    def _swap(self) -> None:
+        self._engine.swap(self._reloader.ready.pop(), wall_time())
+        self._conclude()
+        for source in self._parts.sources:
+            source.adopt(self._engine.scorer.card)
+        self._announce("swapped in")
+
+    def _serve(self, source: Source) -> None:
         """Stay with a source while it is busy, which is cheaper than polling them all."""
-        deadline = monotonic() + seconds
+        deadline = monotonic() + BUSY_SECONDS
         while arrivals := source.receive():
             self._turn(source, arrivals)
             if monotonic() > deadline:
@@ -100,11 +118,12 @@ class Server:
         replies = self._engine.answer(arrivals, began, wall_time())
         for index, (peer, reply) in enumerate(replies):
             if isinstance(reply, Question):
-                replies[index] = peer, self._status()
+                self._conclude()
+                replies[index] = peer, self._reporter.answer()
         self._engine.ledger.total.undelivered_answers += source.answer(replies)
         self._reporter.latencies.append(monotonic() - began)
         # A lone frame's book-keeping would compete with its answer, and can wait for a pause.
-        if len(arrivals) > 1 or self._parts.publisher.has_listeners:
+        if len(arrivals) > 1 or self._parts.publisher.subscribed:
             self._conclude()
 
     def _conclude(self) -> None:
@@ -112,27 +131,24 @@ class Server:
             for sink in self._parts.sinks:
                 sink.take(results)
 
-    def _every_second(self) -> None:
-        self._parts.publisher.forget(self._engine.streams.expire(monotonic()))
+    def _tick(self) -> None:
+        """The work of each second."""
+        now = monotonic()
+        if now - self._ticked > STALL_SECONDS:
+            self._listening_since = now
+        self._ticked = now
+        self._engine.sweep(now, wall_time(), self._listening_since)
+        self._conclude()
+        self._parts.publisher.forget_expired()
         self._report()
-        systemd.notify("WATCHDOG=1")
+        if not background.failures:  # otherwise systemd is left to restart the server
+            systemd.notify("WATCHDOG=1")
 
     def _report(self) -> None:
         if wanting := [sink for sink in self._parts.sinks if sink.wants_status()]:
-            status = self._status()
+            status = self._reporter.status()
             for sink in wanting:
                 sink.report(status)
-
-    def _status(self) -> Status:
-        self._conclude()
-        parts, recorder = self._parts, self._parts.recorder
-        problems = [self._reloader.problem]
-        problems += [part.problem for part in parts.sources] + [
-            part.problem for part in parts.sinks
-        ]
-        return self._reporter.status(
-            monotonic(), problems, recorder.progress() if recorder else None
-        )
 
     def _announce(self, what: str) -> None:
         scorer = self._engine.scorer

@@ -4,7 +4,9 @@ from contextlib import ExitStack, closing
 
 import zmq
 
-from kaadar.server.listening import authenticating, listening
+from kaadar.errors import SettingError
+from kaadar.server.connections import Doorkeeper
+from kaadar.server.listening import bound, listener
 from kaadar.server.settings import Settings
 from kaadar.server.sinks import Sink
 from kaadar.server.sinks.publisher import Publisher
@@ -20,31 +22,37 @@ class Parts:
     def __init__(self, settings: Settings, streams: StreamTable, resources: ExitStack) -> None:
         context: zmq.Context[Socket] = zmq.Context()
         resources.callback(context.term)
-        resources.enter_context(authenticating(context, settings))
-        frames = resources.enter_context(
-            listening(context, zmq.ROUTER, settings.frames, Router.OPTIONS, settings)
-        )
-        decisions = resources.enter_context(
-            listening(context, zmq.XPUB, settings.decisions, Publisher.OPTIONS, settings)
-        )
-        self.endpoints = [socket.get_string(zmq.LAST_ENDPOINT) for socket in (frames, decisions)]
+        enter = resources.enter_context
+        if (settings.key is None) != (settings.allow is None):
+            raise SettingError("encryption needs both --key and --allow, the folder of client keys")
+        if settings.allow is not None:
+            from kaadar.server.authentication import Authenticator
+
+            enter(closing(Authenticator(context, settings.allow)))
+        frames = enter(listener(context, zmq.ROUTER, Router.OPTIONS, settings.key))
+        decisions = enter(listener(context, zmq.XPUB, Publisher.OPTIONS, settings.key))
+        self.doorkeeper = enter(closing(Doorkeeper([frames, decisions])))
+        self.endpoints = [
+            enter(bound(frames, settings.frames, settings)),
+            enter(bound(decisions, settings.decisions, settings)),
+        ]
 
         self.sources: list[Source] = [Router(frames)]
         if settings.gnuradio:
             from kaadar.server.sources.gnuradio import GnuRadioSource
 
             source = GnuRadioSource(settings.gnuradio, settings, streams.card)
-            self.sources.append(resources.enter_context(closing(source)))
+            self.sources.append(enter(closing(source)))
 
-        self.publisher, self.recorder = Publisher(decisions, streams), None
+        self.publisher, self.recorder = Publisher(decisions, streams, self.doorkeeper), None
         self.sinks: list[Sink] = [self.publisher]
         if settings.record:
             from kaadar.server.sinks.recorder import Recorder
 
             limit = int(settings.record_limit * 2**20)
             self.recorder = Recorder(settings.record, settings.record_only == "unknown", limit)
-            self.sinks.append(resources.enter_context(closing(self.recorder)))
+            self.sinks.append(enter(closing(self.recorder)))
         if settings.metrics:
             from kaadar.server.sinks.metrics import Metrics
 
-            self.sinks.append(Metrics(settings.metrics, settings.insecure))
+            self.sinks.append(enter(closing(Metrics(settings.metrics, settings.insecure))))

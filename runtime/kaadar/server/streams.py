@@ -1,17 +1,18 @@
 """The streams that the server knows: whose each one is, and when it is forgotten."""
 
 import math
-from collections import deque
 from collections.abc import Hashable, Iterator
 
 from kaadar.errors import RefusedError
 from kaadar.model.card import Card
 from kaadar.server.arrivals import Peer
+from kaadar.stream.pace import Pace
 from kaadar.stream.state import StreamState
 from kaadar.wire import protocol
 
 MAX_STREAMS = 10_000
-MAX_WINDOW_BYTES = 512 * 2**20  # of all streams together
+MAX_WINDOW_BYTES = 128 * 2**20  # of all streams together
+FRAME_OVERHEAD = 200  # what NumPy adds to each frame in a window
 CROWDED_IDLE_SECONDS = 10.0
 CLAIM_SECONDS = 10.0  # a sender silent for longer no longer keeps out one that it displaced
 
@@ -19,18 +20,20 @@ CLAIM_SECONDS = 10.0  # a sender silent for longer no longer keeps out one that 
 class LiveStream(StreamState):
     """A stream's state, with the sender that it belongs to."""
 
-    def __init__(self, name: str, card: Card, sender: Hashable, peer: Peer) -> None:
+    def __init__(self, name: str, card: Card, sender: Hashable, peer: Peer, now: float) -> None:
         super().__init__(name, card)
         self.sender, self.peer = sender, peer
-        self.seen = 0.0
-        self._displaced: deque[Hashable] = deque(maxlen=16)
+        self.seen = now
+        self.pace = Pace(now)
+        self.is_silent = False
+        self._displaced: tuple[Hashable, ...] = ()
 
     def hand_over(self, sender: Hashable, now: float) -> None:
         if sender in self._displaced and now - self.seen < CLAIM_SECONDS:
             raise RefusedError(
                 "name_in_use", f"the stream name {self.name!r} is in use by another sender"
             )
-        self._displaced.append(self.sender)
+        self._displaced = (*self._displaced[-15:], self.sender)
         self.sender = sender
         self.restart()
 
@@ -48,26 +51,31 @@ class StreamTable:
     def limit(self) -> int:
         if self.card.window == 1:
             return MAX_STREAMS
-        return min(MAX_STREAMS, MAX_WINDOW_BYTES // (4 * math.prod(self.card.input_shape)))
+        window_bytes = self.card.window * (4 * math.prod(self.card.shape) + FRAME_OVERHEAD)
+        return min(MAX_STREAMS, max(MAX_WINDOW_BYTES // window_bytes, 1))
 
-    def open(self, name: str, sender: Hashable, peer: Peer) -> LiveStream:
+    def open(self, name: str, sender: Hashable, peer: Peer, now: float) -> LiveStream:
         protocol.check_stream_name(name)
         if len(self.by_name) >= self.limit:
             raise RefusedError("too_many_streams", f"the limit is {self.limit} live streams")
-        stream = self.by_name[name] = LiveStream(name, self.card, sender, peer)
+        stream = self.by_name[name] = LiveStream(name, self.card, sender, peer, now)
         return stream
 
-    def expire(self, now: float) -> list[str]:
-        """Forget idle streams, and sooner when their places are needed. Gives their names."""
+    def expire(self, now: float, listening_since: float) -> list[LiveStream]:
+        """Forget idle streams, and sooner when their places are needed."""
         idle = self.idle_seconds
         if len(self.by_name) > 0.9 * self.limit:
             idle = min(idle, CROWDED_IDLE_SECONDS)
-        expired = [stream.name for stream in self if now - stream.seen > idle]
-        for name in expired:
-            del self.by_name[name]
-        return expired
+        return self._forget([s for s in self if now - max(s.seen, listening_since) > idle])
 
-    def adopt(self, card: Card) -> None:
+    def adopt(self, card: Card) -> list[LiveStream]:
+        """Carry on with a new model, and forget the idlest streams if it has room for fewer."""
         self.card = card
         for stream in self:
             stream.adopt(card)
+        return self._forget(sorted(self, key=lambda stream: -stream.seen)[self.limit :])
+
+    def _forget(self, streams: list[LiveStream]) -> list[LiveStream]:
+        for stream in streams:
+            del self.by_name[stream.name]
+        return streams

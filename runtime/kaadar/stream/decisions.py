@@ -22,7 +22,7 @@ class Decision(msgspec.Struct, omit_defaults=True, gc=False):
     errors: dict[str, float] | None = None  # per class, on request
 
 
-class Event(msgspec.Struct):
+class Event(msgspec.Struct, omit_defaults=True):
     """A change of a stream's stable label, made at frame `seq`."""
 
     stream: str
@@ -32,3 +32,13 @@ class Event(msgspec.Struct):
     label: str | None
     previous: str | None
     model: str
+    silent: bool = False  # no frames are being decided any more, so there is no label
+
+
+def decisions_size(decisions: list[Decision]) -> int:
+    """About how many bytes of memory the decisions take."""
+    size = 200 * len(decisions)
+    for decision in decisions:
+        if decision.errors:
+            size += 200 + 70 * len(decision.errors)
+    return size

@@ -1,4 +1,4 @@
-"""The tuned numbers of windows and events."""
+"""The tuned numbers of windows, events and silence."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,16 @@ class EventSettings:
     unknown_weight: float = 0.5
     # Interpolating more lost frames than this would invent the motion between them.
     most_bridged: int = 2
+
+    # A stream is silent after this many of its usual gaps, which allows for jitter, and then
+    # these seconds, which allow for a wireless link's hiccup.
+    silence_gaps: float = 1.5
+    silence_seconds: float = 2.0
+    # After a single frame there is no gap to go by, and few sensors are slower than this.
+    first_silence_seconds: float = 8.0
+    # The usual gap shrinks by this share of the time that passes, so that the pauses between a
+    # sensor's bursts are still remembered at the end of a burst.
+    pace_decay: float = 0.25
 
     def patience(self, window: int) -> int:
         """The lead, in decisions, that a new label needs."""

@@ -41,6 +41,12 @@ class StreamState:
         """The stable label, or None while that is unknown or not yet settled."""
         return self.tracker.current.label if self.tracker.current else None
 
+    def fall_silent(self, time: float, model: str) -> Event:
+        """Give up the stable label, and make the event that says so."""
+        previous, self.tracker = self.label, EventTracker(self._card.patience)
+        seq = (self.next_seq or 1) - 1
+        return Event(self.name, seq, time, "unknown", None, previous, model, silent=True)
+
     def arrive(self, seq: int, count: int) -> int:
         """Note that frames have come, and give the number that were lost before them."""
         expected, self.next_seq = self.next_seq, seq + count

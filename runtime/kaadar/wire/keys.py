@@ -1,6 +1,8 @@
 """CURVE key files, in ZeroMQ's own certificate format."""
 
 import os
+import stat
+import struct
 import tempfile
 from pathlib import Path
 
@@ -40,11 +42,13 @@ def read_pair(path: KeyFile) -> tuple[bytes, bytes]:
 
 def _read(path: KeyFile) -> tuple[bytes, bytes | None]:
     try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise ValueError("reading a pipe would wait for ever")
         public, secret = zmq.auth.load_certificate(path)
         if any(len(z85.decode(key)) != 32 for key in (public, secret or public)):
             raise ValueError("a key has 32 bytes")
     except OSError as error:
         raise SettingError(f"cannot read the key file {path}: {error.strerror or error}") from error
-    except (ValueError, KeyError, OverflowError) as error:
+    except (ValueError, LookupError, OverflowError, struct.error) as error:
         raise SettingError(f"{path} is not a key file from `kaadar keygen`") from error
     return public, secret

@@ -1,13 +1,20 @@
 """A connecting socket that knows when its connection broke, and why a handshake failed."""
 
+import errno
 import itertools
+import os
+import socket as sockets
 import struct
+import sys
+import weakref
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 
 import zmq
 
-from kaadar.errors import HandshakeError, SettingError
+from kaadar.errors import HandshakeError, KaadarError, SettingError
 
 Socket = zmq.Socket[bytes]
 
@@ -21,6 +28,10 @@ _WATCHED = zmq.EVENT_DISCONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | _NOT_ALLOWED
 _FAILURES_THAT_MEAN_KEYS = 3
 _monitors = itertools.count()
 
+MOST_SOCKETS = 2**15  # ZeroMQ's own limit of 1,023 would stop a process at its 341st link
+# A process that comes near the least of the usual soft limits on open files has it raised.
+CROWDED_DESCRIPTORS = 192
+
 
 def is_readable(socket: Socket) -> bool:
     return bool(socket.get(zmq.EVENTS) & POLLIN)  # type: ignore[operator]
@@ -32,14 +43,45 @@ def watch(socket: Socket, events: int) -> Socket:
     return socket.get_monitor_socket(events, f"inproc://events-{next(_monitors)}")
 
 
-def make_socket(context: "zmq.Context[Socket]", kind: int, endpoint: str) -> Socket:
+def make_socket(context: "zmq.Context[Socket]", kind: int) -> Socket:
     socket = context.socket(kind)
     socket.linger = 0
-    socket.ipv6 = "[" in endpoint
     # ZeroMQ's own heartbeats lose frames under back-pressure; TCP's do not.
     socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 10
     socket.tcp_keepalive_intvl, socket.tcp_keepalive_cnt = 5, 3
     return socket
+
+
+def needs_ipv6(endpoint: str) -> bool:
+    """With IPv6 on, ZeroMQ tries only a name's IPv6 address, so it is on only where it must be."""
+    transport, _, address = endpoint.partition("://")
+    host = address.rpartition(":")[0]
+    if transport != "tcp" or host == "*" or host.startswith("["):
+        return transport == "tcp"
+    try:
+        return all(found[0] == sockets.AF_INET6 for found in sockets.getaddrinfo(host, None))
+    except (OSError, UnicodeError):
+        return False  # an interface, or a name that has no address yet
+
+
+def raise_descriptor_limit() -> int:
+    """Raise the soft limit on open files to the hard one, and give it."""
+    if sys.platform == "win32":
+        return MOST_SOCKETS
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS states a hard limit that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+        soft = hard
+    return soft if soft > 0 else MOST_SOCKETS
+
+
+@cache
+def _context(process: int) -> "zmq.Context[Socket]":
+    context: zmq.Context[Socket] = zmq.Context()
+    context.set(zmq.MAX_SOCKETS, min(MOST_SOCKETS, context.get(zmq.SOCKET_LIMIT)))
+    return context
 
 
 class Link:
@@ -52,41 +94,59 @@ class Link:
         configure: Callable[[Socket], None] = lambda socket: None,
     ) -> None:
         self.endpoint = endpoint
+        self.unusable: str | None = None  # why, once it is
         self.before_closing: Callable[[], None] = lambda: None  # for whoever watches the socket
         self._kind = kind
         self._configure = configure
         self._keys = _read_keys(key, server_key)
         self._failures = 0
         self._ever_shook_hands = False
-        self._open()
-
-    def _open(self) -> None:
+        self._ipv6 = needs_ipv6(endpoint)
         self.connected = False  # as of the last call to `broke`
-        self.socket = make_socket(zmq.Context.instance(), self._kind, self.endpoint)
-        self.monitor = watch(self.socket, _WATCHED)
-        for option, value in self._keys.items():
-            self.socket.set(option, value)
-        self._configure(self.socket)
-        try:
-            self.socket.connect(self.endpoint)
-        except zmq.ZMQError as error:
-            self.close()
-            raise SettingError(
-                f"cannot connect to {self.endpoint!r} ({zmq.strerror(error.errno or 0)}); "
-                "an endpoint looks like tcp://127.0.0.1:5555 or ipc:///run/kaadar/frames"
-            ) from error
+        self.socket, self.monitor = self._open()
+        _links.add(self)
+
+    def _open(self) -> tuple[Socket, Socket]:
+        with ExitStack() as opened:
+            try:
+                socket = opened.enter_context(make_socket(_context(os.getpid()), self._kind))
+                if socket.fileno() > CROWDED_DESCRIPTORS:
+                    raise_descriptor_limit()
+                monitor = opened.enter_context(watch(socket, _WATCHED))
+                socket.ipv6 = self._ipv6
+                for option, value in self._keys.items():
+                    socket.set(option, value)
+                self._configure(socket)
+                socket.connect(self.endpoint)
+            except zmq.ZMQError as error:
+                raise self._cannot_open(error.errno or 0) from error
+            opened.pop_all()
+        return socket, monitor
+
+    def _cannot_open(self, number: int) -> KaadarError:
+        cause = f"cannot connect to {self.endpoint!r} ({zmq.strerror(number)})"
+        if number in (errno.EMFILE, errno.ENFILE):
+            return KaadarError(
+                f"{cause}; each client takes four descriptors, so close some clients or raise "
+                "the limit on open files (ulimit -n)"
+            )
+        return SettingError(
+            f"{cause}; an endpoint looks like tcp://127.0.0.1:5555 or ipc:///run/kaadar/frames"
+        )
 
     def reopen(self) -> None:
         """Start afresh. ZeroMQ retries neither some failed handshakes nor a half-open link."""
-        self.close()
-        self._open()
+        self.before_closing()
+        old = self.socket, self.monitor  # closed last, so that an interrupt leaves a socket
+        self.socket, self.monitor = self._open()
+        self.connected = False
+        _close(*old)
 
     def close(self) -> None:
-        if not self.socket.closed:
+        if not self.unusable:
+            self.unusable = "closed"
             self.before_closing()
-            self.socket.disable_monitor()
-            self.monitor.close(linger=0)
-            self.socket.close()
+            _close(self.socket, self.monitor)
 
     def broke(self) -> bool:
         """Say whether the connection was lost since the last call. Raise if keys are the cause."""
@@ -123,8 +183,25 @@ class Link:
         )
         return (
             f"the handshake with {self.endpoint} failed: either {cause}, "
-            "or that is another kind of socket"
+            "or that is another kind of socket, or the server has no room for a connection"
         )
+
+
+def _close(socket: Socket, monitor: Socket) -> None:
+    socket.disable_monitor()
+    monitor.close(linger=0)
+    socket.close()
+
+
+def _disown_links() -> None:
+    """In a forked child, ZeroMQ answers every call on an inherited socket with "try again"."""
+    for link in _links:
+        link.unusable = link.unusable or "from the parent process; make a new one after forking"
+
+
+_links: "weakref.WeakSet[Link]" = weakref.WeakSet()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_disown_links)
 
 
 def _read_keys(key: str | Path | None, server_key: str | Path | None) -> dict[int, bytes]:

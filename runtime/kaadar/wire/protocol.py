@@ -11,7 +11,7 @@ VERSION = 1
 DEFAULT_FRAMES = "tcp://127.0.0.1:5555"
 DEFAULT_DECISIONS = "tcp://127.0.0.1:5556"
 
-MAX_MESSAGE_BYTES = 16 * 2**20
+MAX_MESSAGE_BYTES = 4_200_000  # room for 4 MiB of frames
 MAX_FRAMES = 1024  # in one message
 MAX_NAME = 128  # characters in a stream's name, and bytes in a sender's id
 
@@ -47,6 +47,8 @@ class Request(msgspec.Struct, omit_defaults=True, gc=False):
     merge: bool = False
     errors: bool = False
     op: str | None = None
+    serial: Natural | None = None  # rises with each new request of a sender; a resend repeats it
+    answered: Natural = 0  # the sender has no more use for the answers below this serial
 
 
 class Problem(msgspec.Struct):
@@ -77,15 +79,19 @@ class Publication(Position, omit_defaults=True):
     v: int
     decisions: list[Decision] | None = None
     topics: dict[str, Position] | None = None  # in status and in the answer to `~sync`
-    events: list[Event] | None = None  # in the answer to `~sync`: each stream's latest
+    events: list[Event] | None = None  # likewise: each stream's label, as the event that set it
+    published: dict[str, int] | None = None  # likewise: all messages so far, by kind of topic
 
 
-class _Sender(msgspec.Struct):
-    """The keys that help a client to place an error, left undecoded since they may be huge."""
+class _Header(msgspec.Struct):
+    """The keys that place a bad message, left undecoded since they may be huge."""
 
     v: msgspec.Raw = NIL
     stream: msgspec.Raw = NIL
     seq: msgspec.Raw = NIL
+    count: msgspec.Raw = NIL
+    sender: msgspec.Raw = NIL
+    serial: msgspec.Raw = NIL
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -119,7 +125,7 @@ def decode_request(payload: Payload) -> Request:
     except RecursionError as error:
         raise RefusedError("malformed", "the message is nested too deeply") from error
     except _UNDECODABLE as error:
-        _check_version(_salvage(payload, "v", int) or VERSION)
+        _check_version(salvage(payload).v)
         raise RefusedError("malformed", f"not a valid request: {str(error)[:200]}") from error
     if request.v != VERSION:
         _check_version(request.v)
@@ -140,14 +146,24 @@ def check_stream_name(name: str) -> None:
         )
 
 
-def salvage(payload: Payload) -> tuple[str | None, int | None]:
-    """The stream and the `seq` of a message that is bad elsewhere, where they can be read."""
-    return _salvage(payload, "stream", str), _salvage(payload, "seq", int)
-
-
-def _salvage(payload: Payload, key: str, kind: type) -> Any:
+def salvage(payload: Payload) -> Request:
+    """As much of the keys that place a bad message as can be read."""
     try:
-        value = getattr(msgspec.msgpack.decode(payload, type=_Sender), key)
+        header = msgspec.msgpack.decode(payload, type=_Header)
+    except _UNDECODABLE:
+        header = _Header()
+    return Request(
+        _read(header.v, int) or VERSION,
+        _read(header.stream, str),
+        _read(header.seq, Natural),
+        sender=header.sender,
+        count=_read(header.count, int) or 1,
+        serial=_read(header.serial, Natural),
+    )
+
+
+def _read(value: msgspec.Raw, kind: Any) -> Any:
+    try:
         return msgspec.msgpack.decode(value, type=kind)
     except _UNDECODABLE:
         return None

@@ -20,6 +20,7 @@ class Counters(Outcomes):
     undelivered_answers: int = 0
     events: int = 0
     swaps: int = 0
+    resent: int = 0  # frames that came again; they are in no other count
 
 
 class Limits(msgspec.Struct):
@@ -29,6 +30,7 @@ class Limits(msgspec.Struct):
     streams: int
     idle_seconds: float
     max_age_seconds: float | None
+    connections: int = 0
 
 
 class StreamStatus(msgspec.Struct, gc=False):
@@ -37,12 +39,14 @@ class StreamStatus(msgspec.Struct, gc=False):
     unknown_share: float
     label: str | None
     idle_seconds: float
+    silent: bool = False
 
 
 class Recording(msgspec.Struct):
     frames: int
     dropped: int
     bytes: int
+    waiting: int = 0  # frames that a crash would cost now
 
 
 class Status(msgspec.Struct):
@@ -57,3 +61,4 @@ class Status(msgspec.Struct):
     streams: dict[str, StreamStatus]
     recording: Recording | None
     uptime_seconds: float
+    connections: int = 0

@@ -87,7 +87,7 @@ class Client(Producer):
         if not self._finalizer.detach():
             return
         try:
-            if self._connection.owes_frames():
+            if self._connection.owes_frames() and not self._connection.link.unusable:
                 await self.sync()
         finally:
             self._abandon()

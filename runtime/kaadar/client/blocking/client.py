@@ -1,6 +1,9 @@
 """The sensor's side: send frames to a server."""
 
+import os
+import sys
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -20,8 +23,12 @@ class Client(Producer):
     __doc__ = Producer.__doc__
 
     def _prepare_to_wait(self) -> None:
-        self._lock = threading.RLock()  # a source may use the client from the thread that reads it
+        self._new_lock()
+        _clients.add(self)
         self._reader: ThreadReader | None = None
+
+    def _new_lock(self) -> None:
+        self._lock = threading.RLock()  # a source may use the client from the thread that reads it
 
     def classify(self, frame: ArrayLike, *, errors: bool = False) -> Decision:
         """Send one frame and wait for its decision."""
@@ -96,3 +103,14 @@ class Client(Producer):
             with self._lock:
                 self._connection.abandon()  # the caller has stopped waiting already
         self.close()
+
+
+def _unlock_clients() -> None:
+    """The thread that held a client's lock at a fork does not exist in the child."""
+    for client in _clients:
+        client._new_lock()
+
+
+_clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_unlock_clients)

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from kaadar.stream.decisions import Decision, Event
 from kaadar.wire import protocol
 from kaadar.wire.protocol import Position, Publication
@@ -19,6 +21,9 @@ class Feed:
         self._nonce = protocol.SYNC_PREFIX + os.urandom(8).hex()
         self._positions: dict[str, Position] | None = None  # None until the first handshake
         self._latest: dict[str, Event] = {}
+        # The run of the server, and its count of our kind of message less those accounted for.
+        self._run: tuple[int, int] | None = None
+        self._received = 0
 
     @property
     def topics(self) -> tuple[str, ...]:
@@ -38,6 +43,7 @@ class Feed:
         if publication.topics is not None:
             return self._catch_up(publication, topic == self._nonce)
         if self._positions is not None:
+            self._received += 1
             self._advance(topic, publication, received=1)
             self._positions[topic] = Position(publication.epoch, publication.n)
         if publication.decisions is not None:
@@ -57,16 +63,41 @@ class Feed:
             return []
         topics = publication.topics or {}
         ours = {topic: at for topic, at in topics.items() if topic.startswith(self._prefix)}
+        events = [*self._ended_labels(ours, publication), *(publication.events or [])]
         if self._positions is not None:
             for topic, position in ours.items():
                 self._advance(topic, position, received=0)
+        self._count_expired(publication)
         # Topics that a new server has not used yet are kept, so that their reset is seen.
         self._positions = {**(self._positions or {}), **ours}
+        fresh = self._fresh(events)
         if len(self._positions) > 2 * len(ours) + 1024:
             self._positions = ours
             self._latest = {topic: at for topic, at in self._latest.items() if topic in ours}
         self.live = True
-        return self._fresh(publication.events or [])
+        return fresh
+
+    def _count_expired(self, publication: Publication) -> None:
+        """A stream that has expired has no count of its own, but the server's total shows it."""
+        if (total := (publication.published or {}).get(self._prefix)) is None:
+            return
+        unaccounted = total - self._received - self.missed
+        if self._run is not None and self._run[0] == publication.epoch:
+            self.missed += unaccounted - self._run[1]
+        else:
+            self._run = publication.epoch, unaccounted
+
+    def _ended_labels(self, topics: dict[str, Position], publication: Publication) -> list[Event]:
+        """Make up for the announcements of silence that were missed, or that no server made."""
+        if publication.events is None or not self._latest:
+            return []
+        labelled, heard = {event.stream for event in publication.events}, self._positions or {}
+        return [
+            replace(last, state="unknown", label=None, previous=last.label, silent=True)
+            for topic, last in self._latest.items()
+            if not last.silent and last.stream not in labelled
+            if topics.get(topic) != heard.get(topic)
+        ]
 
     def _fresh(self, events: list[Event]) -> list[Event]:
         """Leave out events of other streams, and those that a second handshake repeats."""

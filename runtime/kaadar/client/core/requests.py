@@ -1,5 +1,6 @@
 """Requests to one server: sent a window at a time, answered in order, and resent after a break."""
 
+import itertools
 from collections import deque
 from typing import Any
 
@@ -11,7 +12,8 @@ from kaadar.wire import protocol
 from kaadar.wire.protocol import Answer, Request
 
 MOST_REQUESTS = 256
-MOST_BYTES = 32 * 2**20
+MOST_BYTES = 5 * 2**20  # unanswered; a server has room for fifty such clients, all at their limit
+MOST_UNSENT_BYTES = 32 * 2**20
 
 
 class Exchange(msgspec.Struct, gc=False, eq=False):
@@ -19,6 +21,7 @@ class Exchange(msgspec.Struct, gc=False, eq=False):
 
     payload: bytes
     seq: int | None
+    serial: int
     frames: int
     awaited: bool  # otherwise nobody will look at the outcome
     outcome: Answer | KaadarError | None = None
@@ -64,6 +67,7 @@ class Requests:
         self.dropped = 0  # frames
         self.quiet_since = 0.0  # when the server last answered, or began to owe an answer
         self.unsent, self._in_flight = _Queue(), _Queue()
+        self._serials = itertools.count()
         self._refused = 0  # frames that nobody awaited, not yet reported
         self._refusal = protocol.Problem("", "")
 
@@ -72,17 +76,25 @@ class Requests:
         return len(self._in_flight)
 
     def pending(self) -> list[Exchange]:
-        return [*self._in_flight, *self.unsent]
+        # An interrupt may have left one in both queues, or in flight with its answer.
+        both = dict.fromkeys([*self._in_flight, *self.unsent])
+        return [exchange for exchange in both if exchange.outcome is None]
 
     def has_room(self) -> bool:
         flying, unsent = self._in_flight, self.unsent
         return len(flying) + len(unsent) < MOST_REQUESTS and flying.size + unsent.size <= MOST_BYTES
 
     def add(self, request: Request, awaited: bool) -> Exchange:
+        serial = next(self._serials)
+        if request.op is None:
+            oldest = self._in_flight or self.unsent
+            request.serial, request.answered = serial, oldest[0].serial if oldest else serial
         payload = protocol.encode(request)
         if len(payload) > protocol.MAX_MESSAGE_BYTES:
             raise protocol.too_large(len(payload))
-        exchange = Exchange(payload, request.seq, 0 if request.op else request.count, awaited)
+        exchange = Exchange(
+            payload, request.seq, serial, 0 if request.op else request.count, awaited
+        )
         self.unsent.push(exchange)
         return exchange
 
@@ -92,8 +104,8 @@ class Requests:
         while self.unsent and len(flying) < MOST_REQUESTS and flying.size <= MOST_BYTES:
             if not flying:
                 self.quiet_since = now
-            flying.push(exchange := self.unsent.take())
-            payloads.append(exchange.payload)
+            flying.push(self.unsent[0])
+            payloads.append(self.unsent.take().payload)
         return payloads
 
     def receive(self, raw: bytes, now: float) -> bool:
@@ -105,8 +117,9 @@ class Requests:
         # An error whose seq is nil comes from a server that could not read it, and so is in step.
         if seq is not None and self._in_flight[0].seq != (None if seq is msgspec.UNSET else seq):
             return False
-        exchange, self.quiet_since = self._in_flight.take(), now
-        exchange.outcome, exchange.raw_answer = answer, raw
+        exchange, self.quiet_since = self._in_flight[0], now
+        exchange.raw_answer, exchange.outcome = raw, answer
+        self._in_flight.take()
         if not exchange.awaited:
             self._note_refusals(answer, exchange.frames)
         return True
@@ -126,7 +139,7 @@ class Requests:
     def drop_oldest(self) -> None:
         """Keep no more than a window of unsent frames, the newest. An awaited one is never lost."""
         unsent = self.unsent
-        while len(unsent) > MOST_REQUESTS or unsent.size > MOST_BYTES:
+        while len(unsent) > MOST_REQUESTS or unsent.size > MOST_UNSENT_BYTES:
             oldest = next((exchange for exchange in unsent if not exchange.awaited), None)
             if oldest is None:
                 return
@@ -150,7 +163,7 @@ class Requests:
         self.unsent, self._in_flight = unsent, _Queue()
 
     def _note_refusals(self, answer: Answer, frames: int) -> None:
-        if answer.error:
+        if answer.error and answer.error.code != "resent":  # which says that it had arrived
             self._refused, self._refusal = self._refused + frames, answer.error
         for decision in answer.decisions or ():
             if decision.reason:

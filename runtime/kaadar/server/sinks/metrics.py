@@ -1,19 +1,58 @@
 """The status as Prometheus metrics."""
 
+import socket
+import threading
+import time
 from collections.abc import Iterator
 from itertools import islice
+from socketserver import ThreadingTCPServer
+from typing import Any
 
 from msgspec.structs import asdict
-from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, MetricsHandler, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from kaadar.errors import SettingError
+from kaadar.server.background import Background
 from kaadar.server.listening import is_loopback
 from kaadar.server.sinks import Sink
 from kaadar.wire.status import Status
 
 MOST_STREAM_SERIES = 256  # senders choose stream names, and each one is a series to store
+MOST_SCRAPES = 16  # at once; each takes a thread and a descriptor
+SCRAPE_SECONDS = 5.0
+
+
+class _Server(ThreadingTCPServer):
+    """Unlike the library's own, this bounds what idle connections can take."""
+
+    allow_reuse_address = daemon_threads = True
+    request_queue_size, timeout = 64, 0.25
+
+    def __init__(self, address: tuple[str, int], handler: Any) -> None:
+        self.address_family = socket.getaddrinfo(*address, type=socket.SOCK_STREAM)[0][0]
+        self._places = threading.Semaphore(MOST_SCRAPES)
+        super().__init__(address, handler)
+
+    def get_request(self) -> Any:
+        try:
+            return super().get_request()
+        except OSError:
+            time.sleep(self.timeout or 0)  # with no descriptor free, trying again would spin
+            raise
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        request.settimeout(SCRAPE_SECONDS)
+        return self._places.acquire(blocking=False)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            super().finish_request(request, client_address)
+        except OSError:
+            pass  # the scraper has gone
+        finally:
+            self._places.release()
 
 
 class Metrics(Sink, Collector):
@@ -29,9 +68,18 @@ class Metrics(Sink, Collector):
         registry.register(self)
         ProcessCollector(registry=registry)
         try:
-            start_http_server(int(port), host, registry)
+            self._server = _Server((host, int(port)), MetricsHandler.factory(registry))
         except (ValueError, OverflowError, OSError) as error:
             raise SettingError(f"cannot serve metrics on {address}: {error}") from error
+        self._thread = Background("metrics server", self._serve)
+
+    def close(self) -> None:
+        self._thread.close()
+        self._server.server_close()
+
+    def _serve(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            self._server.handle_request()
 
     def wants_status(self) -> bool:
         return True
@@ -44,9 +92,10 @@ class Metrics(Sink, Collector):
             return
         for name, value in asdict(status.counters).items():
             yield CounterMetricFamily(f"kaadar_{name}", name.replace("_", " "), value)
-        yield GaugeMetricFamily("kaadar_healthy", "1 while the model runs", status.healthy)
+        yield GaugeMetricFamily("kaadar_healthy", "1 unless a restart is needed", status.healthy)
         yield GaugeMetricFamily("kaadar_problems", "faults in the status", len(status.problems))
         yield GaugeMetricFamily("kaadar_streams", "live streams", len(status.streams))
+        yield GaugeMetricFamily("kaadar_connections", "open connections", status.connections)
         yield _gauge("kaadar_model_info", "the model in use", "model", {status.model: 1})
         latencies = {name: ms / 1000 for name, ms in status.latency_ms.items()}
         yield _gauge("kaadar_latency_seconds", "from receipt to answer", "percentile", latencies)

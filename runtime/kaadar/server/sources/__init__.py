@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 
+from kaadar.model.card import Card
 from kaadar.server.arrivals import Arrival
-from kaadar.server.engine import Reply
+from kaadar.server.replies import Reply
 from kaadar.wire.link import Socket
 
 
@@ -17,6 +18,11 @@ class Source(ABC):
     def socket(self) -> Socket | int:
         """What the loop waits on: a ZeroMQ socket, or the file descriptor of any other."""
 
+    @property
+    def has_backlog(self) -> bool:
+        """Whether `receive` has something to give even if the socket is empty."""
+        return False
+
     @abstractmethod
     def receive(self) -> list[Arrival]:
         """A short batch of what is waiting, or an empty list."""
@@ -24,6 +30,9 @@ class Source(ABC):
     def answer(self, replies: list[Reply]) -> int:
         """Send replies if there is a way back, and count those that could not be delivered."""
         return 0
+
+    def adopt(self, card: Card) -> None:  # noqa: B027
+        """Note that another model has been swapped in."""
 
     def attend(self) -> None:  # noqa: B027
         """Look after the connection. This is called at least five times a second."""

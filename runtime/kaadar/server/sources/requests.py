@@ -5,24 +5,37 @@ import math
 from kaadar.errors import RefusedError
 from kaadar.server.arrivals import Arrival, FrameBlock, Peer, Question, Rejection, frame_format
 from kaadar.wire import protocol
-from kaadar.wire.protocol import MAX_FRAMES, NIL, Payload, Request
+from kaadar.wire.protocol import MAX_FRAMES, MAX_NAME, NIL, Payload, Request
 
 _REQUIRED = ("stream", "seq", "dtype", "shape", "data")
 _NO_SENDER = bytes(NIL)
+_MAX_SENDER = MAX_NAME + 2  # with msgpack's header
 
 
 def read_request(peer: Peer, payload: Payload) -> Arrival:
     try:
         request = protocol.decode_request(payload)
     except RefusedError as error:
-        return Rejection(peer, error, 1, *protocol.salvage(payload))
+        return refuse_unread(peer, payload, error)
     if request.op is not None:
         return Question(peer, request.op)
     try:
         return _block(peer, request)
     except RefusedError as error:
-        frames = request.count if 0 < request.count <= MAX_FRAMES else 1
-        return Rejection(peer, error, frames, request.stream, request.seq)
+        return _rejection(peer, request, error)
+
+
+def refuse_unread(peer: Peer, payload: Payload, error: RefusedError) -> Rejection:
+    return _rejection(peer, protocol.salvage(payload), error)
+
+
+def _rejection(peer: Peer, request: Request, error: RefusedError) -> Rejection:
+    frames = request.count if 0 < request.count <= MAX_FRAMES else 1
+    is_named = request.sender != NIL and len(request.sender) <= _MAX_SENDER
+    return Rejection(
+        peer, error.with_traceback(None), frames, request.stream and request.stream[: MAX_NAME + 1],
+        request.seq, bytes(request.sender) if is_named else peer, request.serial, request.answered,
+    )  # fmt: skip
 
 
 def _block(peer: Peer, request: Request) -> FrameBlock:
@@ -43,9 +56,9 @@ def _block(peer: Peer, request: Request) -> FrameBlock:
     if time is not None and not math.isfinite(time):
         raise RefusedError("malformed", f"time must be finite, got {time}")
     sender = bytes(request.sender)
-    if len(sender) > protocol.MAX_NAME + 2:  # with msgpack's header
-        raise RefusedError("malformed", f"sender is longer than {protocol.MAX_NAME} bytes")
+    if len(sender) > _MAX_SENDER:
+        raise RefusedError("malformed", f"sender is longer than {MAX_NAME} bytes")
     return FrameBlock(
         peer, peer if sender == _NO_SENDER else sender, stream, seq, count, layout, data, time,
-        request.reply, request.merge, request.errors,
+        request.reply, request.merge, request.errors, request.serial, request.answered,
     )  # fmt: skip

@@ -1,0 +1,50 @@
+"""How many bytes ZeroMQ still holds of what was sent. It counts only messages."""
+
+from collections import Counter
+from collections.abc import Hashable
+from time import monotonic
+from typing import NamedTuple
+
+import zmq
+
+# Following a message to its end costs as much as ten plain sends, so one in each stride is followed
+# and stands for all the bytes since the one before.
+STRIDE_BYTES = 2**19
+MESSAGE_OVERHEAD = 256  # what ZeroMQ and the allocator add to each
+
+
+class _Marker(NamedTuple):
+    tracker: zmq.MessageTracker
+    size: int
+    message: int  # its identity, since a large one that is sent again is not copied
+    recipient: Hashable
+    sent: float
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._unmarked = 0
+        self._markers: list[_Marker] = []
+
+    def wrap(self, message: bytes, recipient: Hashable = None) -> bytes | zmq.Frame:
+        """What to send for a message."""
+        self._unmarked += len(message) + MESSAGE_OVERHEAD
+        if self._unmarked < STRIDE_BYTES:
+            return message
+        frame = zmq.Frame(message, track=True, copy=False)
+        assert frame.tracker is not None
+        self._markers.append(
+            _Marker(frame.tracker, self._unmarked, id(message), recipient, monotonic())
+        )
+        self._unmarked = 0
+        return frame
+
+    def held(self, older_than: float = 0.0) -> Counter[Hashable]:
+        """The bytes still held for each recipient, of those sent that many seconds ago or more."""
+        self._markers = [marker for marker in self._markers if not marker.tracker.done]
+        held: Counter[Hashable] = Counter()
+        latest = monotonic() - older_than
+        old = (marker for marker in self._markers if marker.sent <= latest)
+        for marker in {(marker.recipient, marker.message): marker for marker in old}.values():
+            held[marker.recipient] += marker.size
+        return held
