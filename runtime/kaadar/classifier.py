@@ -47,7 +47,7 @@ class Classifier(Scorer):
 
     def _clip(self, frames: Array, seq: int, errors: bool) -> list[Decision]:
         state = StreamState("", self.card) if self.card.window > 1 else self._nameless
-        return decide(self, frames, [(state, seq, len(frames), now())], errors)[0]
+        return decide(self, frames, [(state, seq, len(frames), now())], errors)
 
 
 class Stream:
@@ -84,7 +84,7 @@ class Stream:
         frames, state = as_numbers(frames), self._state
         seq = (state.next_seq or 0) if seq is None else seq
         run = (state, seq, len(frames), now() if time is None else time)
-        (decisions,) = decide(self._scorer, frames, [run], errors)
+        decisions = decide(self._scorer, frames, [run], errors)
         state.arrive(seq, len(frames))
         self.events = state.observe(decisions)
         return decisions

@@ -154,7 +154,7 @@ def test_a_refused_frame_raises_and_the_client_carries_on(face, server, chips):
         with pytest.raises(RefusedError, match="1x8x8") as caught:
             client.classify(np.ones((8, 8)))
         assert caught.value.code == "shape"
-        with pytest.raises(RefusedError, match="limit is 4200000"):
+        with pytest.raises(RefusedError, match="limit is 2100000"):
             client.classify(np.ones((3000, 3000), np.float32))
         assert client.classify(chips[0]).nearest == "car"
 

@@ -81,7 +81,7 @@ BAD = [
     (request(ONES, count=2), "data", "needs 8192"),
     (request(ONES, count=0), "count", "got 0"),
     (request(ONES, count=1025), "count", "got 1025"),
-    (request(ONES, data=bytes(protocol.MAX_MESSAGE_BYTES)), "too_large", "limit is 4200000"),
+    (request(ONES, data=bytes(protocol.MAX_MESSAGE_BYTES)), "too_large", "limit is 2100000"),
     (msgpack.packb({"v": 1, "op": "load", "path": "other.onnx"}), "op", "'load'"),
 ]
 

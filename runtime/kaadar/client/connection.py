@@ -11,6 +11,7 @@ import zmq
 
 from kaadar.client.core.requests import Exchange, Requests
 from kaadar.errors import HandshakeError, KaadarError, NoAnswerError
+from kaadar.shortcuts import send
 from kaadar.wire import protocol
 from kaadar.wire.link import NOBLOCK, Link, Socket, is_readable
 from kaadar.wire.protocol import Request
@@ -142,7 +143,7 @@ class Connection:
             return
         for payload in self.requests.to_send(now):
             try:
-                self.link.socket.send(payload, NOBLOCK)
+                send(self.link.socket, payload, NOBLOCK)
             except zmq.Again:  # ZeroMQ has given this connection up
                 self._next_check = 0.0
 

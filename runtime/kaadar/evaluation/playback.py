@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from time import time as now
 
 from kaadar.files.datasets import Chunk, gather
@@ -27,6 +28,7 @@ def play(scorer: Scorer, chunks: Iterable[Chunk], errors: bool = False) -> Itera
             if chunk.first == 0:
                 stream = StreamState("", scorer.card)
             runs.append((stream, chunk.first, len(chunk.frames), now()))
-        decided = decide(scorer, frames, runs, errors)
-        for chunk, run, decisions in zip(gathered, runs, decided, strict=True):
+        decided = iter(decide(scorer, frames, runs, errors))
+        for chunk, run in zip(gathered, runs, strict=True):
+            decisions = list(islice(decided, len(chunk.frames)))
             yield Played(chunk, decisions, run[0].observe(decisions))

@@ -4,7 +4,7 @@ import hashlib
 import math
 from pathlib import Path
 
-from kaadar.model import shortcuts
+from kaadar import shortcuts
 from kaadar.model.frames import Array, Frames
 from kaadar.model.session import INPUT, read_model
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from functools import lru_cache
+from typing import final
 
 import msgspec
 
@@ -29,6 +30,7 @@ def frame_format(dtype: str, shape: tuple[int, ...]) -> FrameFormat:
         raise RefusedError("shape", str(error)) from error
 
 
+@final
 class FrameBlock(msgspec.Struct, gc=False):
     """`count` whole frames of one stream, numbered from `seq`, as little-endian values."""
 
@@ -47,17 +49,20 @@ class FrameBlock(msgspec.Struct, gc=False):
     answered: int = 0
 
     def rejected(self, error: RefusedError) -> "Rejection":
+        error = RefusedError(error.code, error.message)  # the traceback would keep the frames alive
         return Rejection(
-            self.peer, error.with_traceback(None), self.count, self.stream[: MAX_NAME + 1],
+            self.peer, error, self.count, self.stream[: MAX_NAME + 1],
             self.seq, self.sender, self.serial, self.answered,
         )  # fmt: skip
 
 
+@final
 class Question(msgspec.Struct, gc=False):
     peer: Peer
     op: str
 
 
+@final
 class Rejection(msgspec.Struct):
     """A message that gives no frames to decide on, with as much as is known of it."""
 

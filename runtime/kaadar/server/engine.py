@@ -19,7 +19,7 @@ from kaadar.server.replies import Replies, Reply, refusal
 from kaadar.server.resends import Resends
 from kaadar.server.streams import LiveStream, StreamTable
 from kaadar.stream.deciding import Run, decide, unscored
-from kaadar.stream.decisions import Decision, Event
+from kaadar.stream.decisions import Decision, Event, decision_size
 from kaadar.wire.protocol import VERSION, Answer
 
 log = logging.getLogger(__name__)
@@ -82,13 +82,13 @@ class Engine:
         """Decide on a turn's arrivals. `wall_time` stamps frames that have no time of their own."""
         self._now, is_resent = now, self._resends.is_resent
         for arrival in arrivals:
-            if isinstance(arrival, Question):
+            if type(arrival) is Question:
                 self._ask(arrival)
             elif arrival.serial is not None and is_resent(
                 arrival.sender, arrival.serial, arrival.answered
             ):
                 self._waiting.append(_Resent(arrival))
-            elif isinstance(arrival, Rejection):
+            elif type(arrival) is Rejection:
                 self._reject(arrival)
             else:
                 try:
@@ -136,7 +136,8 @@ class Engine:
         stream.seen = now
         total, time = self.ledger.total, block.time
         total.received += block.count
-        total.lost += stream.arrive(block.seq, block.count)
+        if lost := stream.arrive(block.seq, block.count):
+            total.lost += lost
         run = (stream, block.seq, block.count, wall_time if time is None else time)
         if self.max_age and time is not None and stream.age.is_stale(time, now, self.max_age):
             self._waiting.append((block, run, True))
@@ -197,21 +198,26 @@ class Engine:
 
     def _run_batch(self) -> None:
         """Decide on the batch, and reply to all that waited for it."""
-        decided = iter(self._decide())
+        decided, taken = self._decide(), 0
         waiting, self._waiting, self._runs, self._data = self._waiting, [], [], []
         for entry in waiting:
             if not isinstance(entry, tuple):
                 self._reply_without_frames(entry)
                 continue
             block, run, is_shed = entry
-            decisions = unscored(run, "shed", self.scorer.id) if is_shed else next(decided)
+            if is_shed:
+                decisions = unscored(run, "shed", self.scorer.id)
+            else:
+                decisions = decided[taken : taken + block.count]
+                taken += block.count
             if earlier := self._decided.get(run[0]):
                 earlier[0].append(block)
                 earlier[1].extend(decisions)
             else:
                 self._decided[run[0]] = [block], decisions.copy()
             if block.serial is not None:
-                self._resends.keep(block.sender, block.serial, decisions)
+                size = block.count * decision_size(block.errors * len(self.scorer.card.classes))
+                self._resends.keep(block.sender, block.serial, decisions, size)
             if block.reply:
                 self._replies.add_decisions(block, decisions)
 
@@ -237,7 +243,7 @@ class Engine:
             if request.reply:
                 self._replies.add_decisions(request, kept)
 
-    def _decide(self) -> list[list[Decision]]:
+    def _decide(self) -> list[Decision]:
         if not (self._runs and self._format):
             return []
         try:
@@ -249,7 +255,8 @@ class Engine:
         except Exception as error:  # such as no memory; the frames must still be accounted for
             self.failure = f"the model failed: {error}"
             log.error("%s", self.failure)
-            return [unscored(run, "refused", self.scorer.id, self.failure) for run in self._runs]
+            model, cause = self.scorer.id, self.failure
+            return [each for run in self._runs for each in unscored(run, "refused", model, cause)]
         self.failure = None
         return decided
 

@@ -9,8 +9,9 @@ import zmq
 
 # Following a message to its end costs as much as ten plain sends, so one in each stride is followed
 # and stands for all the bytes since the one before.
-STRIDE_BYTES = 2**19
+STRIDE_BYTES = 2**21
 MESSAGE_OVERHEAD = 256  # what ZeroMQ and the allocator add to each
+LARGE_BYTES = 2**18  # such a message is always followed, which also spares copying it
 
 
 class _Marker(NamedTuple):
@@ -23,24 +24,26 @@ class _Marker(NamedTuple):
 
 class Outbox:
     def __init__(self) -> None:
+        self.has_news = False  # whether `held` may have grown since it was last called
         self._unmarked = 0
         self._markers: list[_Marker] = []
 
     def wrap(self, message: bytes, recipient: Hashable = None) -> bytes | zmq.Frame:
         """What to send for a message."""
         self._unmarked += len(message) + MESSAGE_OVERHEAD
-        if self._unmarked < STRIDE_BYTES:
+        if self._unmarked < STRIDE_BYTES and len(message) < LARGE_BYTES:
             return message
         frame = zmq.Frame(message, track=True, copy=False)
         assert frame.tracker is not None
         self._markers.append(
             _Marker(frame.tracker, self._unmarked, id(message), recipient, monotonic())
         )
-        self._unmarked = 0
+        self._unmarked, self.has_news = 0, True
         return frame
 
     def held(self, older_than: float = 0.0) -> Counter[Hashable]:
         """The bytes still held for each recipient, of those sent that many seconds ago or more."""
+        self.has_news = False
         self._markers = [marker for marker in self._markers if not marker.tracker.done]
         held: Counter[Hashable] = Counter()
         latest = monotonic() - older_than

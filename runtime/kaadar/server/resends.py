@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from itertools import islice
 
-from kaadar.stream.decisions import Decision, decisions_size
+from kaadar.stream.decisions import Decision
 from kaadar.wire.protocol import Answer
 
 MOST_SENDERS = 20_000
@@ -39,8 +39,8 @@ class Resends:
             self._size -= answers.pop(0)[2]
         return False
 
-    def keep(self, sender: Hashable, serial: int, answer: Kept) -> None:
-        size = ANSWER_OVERHEAD + (decisions_size(answer) if isinstance(answer, list) else 1024)
+    def keep(self, sender: Hashable, serial: int, answer: Kept, size: int = 1024) -> None:
+        size += ANSWER_OVERHEAD
         self._senders[sender].answers.append((serial, answer, size))
         self._size += size
 

@@ -1,6 +1,7 @@
 """From frames to decisions: prepare them, slide each stream's window, score, and label."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -8,86 +9,71 @@ from kaadar.model.frames import NOT_FINITE, Array, Frames, prepare
 from kaadar.model.scorer import Scorer
 from kaadar.stream.decisions import Decision, State
 from kaadar.stream.state import StreamState
-from kaadar.stream.window import Window
 
-# These are plain tuples, since the server makes one of each for every message.
-# Consecutive frames of one stream: the first one's `seq`, their count, and their time.
+# Consecutive frames of one stream: the first one's `seq`, their count, and their time. It is a
+# plain tuple, since the server makes one for every message.
 Run = tuple[StreamState, int, int, float]
-# The fields of a decision that follow `stream`, `seq` and `time`.
-Verdict = tuple[
-    State, str | None, str | None, float | None, str, str | None, dict[str, float] | None
-]
 
 
 def decide(
     scorer: Scorer, frames: Array, runs: Sequence[Run], errors: bool = False
-) -> list[list[Decision]]:
-    """Each run's decisions. `frames` holds the frames of all the runs, one run after another."""
-    places: list[tuple[Window, int]] = []
-    if scorer.card.window > 1:
-        places = [(stream.window, seq + n) for stream, seq, count, _ in runs for n in range(count)]
+) -> list[Decision]:
+    """A decision for each frame. `frames` holds the frames of all the runs, one after another."""
+    places: Sequence[Run] = runs
+    if len(runs) != len(frames):
+        places = [(s, n, 1, time) for s, seq, count, time in runs for n in range(seq, seq + count)]
     if len(frames) <= scorer.batch:
-        verdicts = _judge(scorer, frames, places, errors)
-    else:
-        verdicts = []
-        for start in range(0, len(frames), scorer.batch):
-            part = slice(start, start + scorer.batch)
-            verdicts += _judge(scorer, frames[part], places[part], errors)
-    following = iter(verdicts).__next__
-    return [
-        # A run of one is by far the commonest, and a comprehension costs as much as its decision.
-        [Decision(stream.name, seq, time, *following())]
-        if count == 1
-        else [Decision(stream.name, n, time, *following()) for n in range(seq, seq + count)]
-        for stream, seq, count, time in runs
-    ]
+        return _decide_batch(scorer, frames, places, errors)
+    decisions = []
+    for start in range(0, len(frames), scorer.batch):
+        part = slice(start, start + scorer.batch)
+        decisions += _decide_batch(scorer, frames[part], places[part], errors)
+    return decisions
 
 
 def unscored(run: Run, state: State, model: str, reason: str | None = None) -> list[Decision]:
     """The decisions for frames that the model never saw."""
     stream, seq, count, time = run
-    verdict = _without_score(state, model, reason)
-    return [Decision(stream.name, n, time, *verdict) for n in range(seq, seq + count)]
+    return [
+        Decision(stream.name, number, time, state, None, None, None, model, reason)
+        for number in range(seq, seq + count)
+    ]
 
 
-def _judge(
-    scorer: Scorer, frames: Array, places: list[tuple[Window, int]], errors: bool
-) -> list[Verdict]:
-    """A verdict for each frame of a batch. With a window, `places` says where each belongs."""
+def _decide_batch(
+    scorer: Scorer, frames: Array, places: Sequence[Run], errors: bool
+) -> list[Decision]:
+    """`places` has a run of one for each frame."""
     ready, spoiled = prepare(frames, scorer.card)
-    if not (spoiled or places):
-        return _score(scorer, ready, errors) if len(ready) else []
-    verdicts: dict[int, Verdict] = {}
+    has_window = scorer.card.window > 1
+    if not (spoiled or has_window):
+        return _score(scorer, ready, places, errors) if places else []
+    decisions: dict[int, Decision] = {}
     whole: dict[int, list[Frames]] = {}
-    for index, frame in enumerate(ready):
+    for index, (frame, place) in enumerate(zip(ready, places, strict=True)):
         if index in spoiled:
-            verdicts[index] = _without_score("refused", scorer.id, NOT_FINITE)
-        elif not places:
-            whole[index] = [frame]
-        elif window := places[index][0].push(frame, places[index][1]):
+            (decisions[index],) = unscored(place, "refused", scorer.id, NOT_FINITE)
+        elif window := place[0].window.push(frame, place[1]) if has_window else [frame]:
             whole[index] = window
         else:
-            verdicts[index] = _without_score("filling", scorer.id)
+            (decisions[index],) = unscored(place, "filling", scorer.id)
     if whole:
         inputs = np.concatenate([frame for window in whole.values() for frame in window])
-        scored = _score(scorer, inputs.reshape(-1, *scorer.card.input_shape), errors)
-        verdicts.update(zip(whole, scored, strict=True))
-    return [verdicts[index] for index in range(len(ready))]
+        inputs = inputs.reshape(-1, *scorer.card.input_shape)
+        scored = _score(scorer, inputs, [places[index] for index in whole], errors)
+        decisions.update(zip(whole, scored, strict=True))
+    return [decisions[index] for index in range(len(ready))]
 
 
-def _score(scorer: Scorer, inputs: Frames, errors: bool) -> list[Verdict]:
+def _score(scorer: Scorer, inputs: Frames, places: Sequence[Run], errors: bool) -> list[Decision]:
     scores, classes, model = scorer.score(inputs, errors), scorer.card.classes, scorer.id
-    rows = scores[2].tolist() if errors else None
-    verdicts: list[Verdict] = []
-    for index, novelty in zip(scores[0].tolist(), scores[1].tolist()):  # noqa: B905, hot path
-        nearest = classes[index]
-        by_class = dict(zip(classes, rows[len(verdicts)], strict=True)) if rows else None
-        if novelty <= 1:
-            verdicts.append(("known", nearest, nearest, novelty, model, None, by_class))
-        else:
-            verdicts.append(("unknown", None, nearest, novelty, model, None, by_class))
-    return verdicts
-
-
-def _without_score(state: State, model: str, reason: str | None = None) -> Verdict:
-    return state, None, None, None, model, reason, None
+    by_class: Iterable[dict[str, float] | None] = repeat(None)
+    if errors:
+        by_class = [dict(zip(classes, row, strict=True)) for row in scores[2].tolist()]
+    rows = zip(places, scores[0].tolist(), scores[1].tolist(), by_class)  # noqa: B905
+    return [
+        Decision(s.name, seq, time, "known", classes[at], classes[at], novelty, model, None, listed)
+        if novelty <= 1
+        else Decision(s.name, seq, time, "unknown", None, classes[at], novelty, model, None, listed)
+        for (s, seq, _, time), at, novelty, listed in rows
+    ]

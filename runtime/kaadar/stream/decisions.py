@@ -35,10 +35,6 @@ class Event(msgspec.Struct, omit_defaults=True):
     silent: bool = False  # no frames are being decided any more, so there is no label
 
 
-def decisions_size(decisions: list[Decision]) -> int:
-    """About how many bytes of memory the decisions take."""
-    size = 200 * len(decisions)
-    for decision in decisions:
-        if decision.errors:
-            size += 200 + 70 * len(decision.errors)
-    return size
+def decision_size(errors_listed: int) -> int:
+    """About how many bytes of memory a decision takes, with the errors of that many classes."""
+    return 400 + 70 * errors_listed if errors_listed else 200

@@ -17,26 +17,26 @@ class EventTracker:
         self._seq = -1
 
     def observe(self, decisions: Iterable[Decision]) -> list[Event]:
-        events = []
+        events, last_seq = [], self._seq
         for decision in decisions:
-            if decision.seq <= self._seq:
+            if decision.seq <= last_seq:
                 self.current, self._evidence = None, 0.0
-            self._seq = decision.seq
+            last_seq = decision.seq
             if decision.novelty is None:
                 continue
-            if self._upholds(decision, decision.novelty):
+            current = self.current
+            if current is not None and (
+                decision.label == current.label
+                or (
+                    decision.nearest == current.label and decision.novelty <= EVENTS.leaving_novelty
+                )
+            ):
                 if self._evidence:
                     self._evidence = max(self._evidence - 1, 0.0)
             elif self._challenge(decision.label):
                 events.append(self._announce(decision))
+        self._seq = last_seq
         return events
-
-    def _upholds(self, decision: Decision, novelty: float) -> bool:
-        current = self.current
-        return current is not None and (
-            decision.label == current.label
-            or (decision.nearest == current.label and novelty <= EVENTS.leaving_novelty)
-        )
 
     def _challenge(self, label: str | None) -> bool:
         """Count a vote for `label`, and say whether it has won."""

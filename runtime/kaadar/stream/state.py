@@ -58,9 +58,9 @@ class StreamState:
 
     def observe(self, decisions: list[Decision]) -> list[Event]:
         """Take in the stream's next decisions, and give the events that they make."""
-        states = [decision.state for decision in decisions]
+        states = [decision.state for decision in decisions if decision.label is None]
         unknown = states.count("unknown")
-        if classified := states.count("known") + unknown:
+        if classified := len(decisions) - len(states) + unknown:
             self._classified = min(self._classified + classified, max(RECENT_FRAMES, classified))
             self.unknown_share += (unknown - self.unknown_share * classified) / self._classified
         return self.tracker.observe(decisions)

@@ -11,7 +11,7 @@ VERSION = 1
 DEFAULT_FRAMES = "tcp://127.0.0.1:5555"
 DEFAULT_DECISIONS = "tcp://127.0.0.1:5556"
 
-MAX_MESSAGE_BYTES = 4_200_000  # room for 4 MiB of frames
+MAX_MESSAGE_BYTES = 2_100_000  # room for 2 MiB of frames
 MAX_FRAMES = 1024  # in one message
 MAX_NAME = 128  # characters in a stream's name, and bytes in a sender's id
 

@@ -12,7 +12,7 @@ from kaadar.wire import protocol
 from kaadar.wire.protocol import Answer, Request
 
 MOST_REQUESTS = 256
-MOST_BYTES = 5 * 2**20  # unanswered; a server has room for fifty such clients, all at their limit
+MOST_BYTES = 5 * 2**20  # unanswered, which leaves a server room for dozens of such clients
 MOST_UNSENT_BYTES = 32 * 2**20
 
 

@@ -12,7 +12,7 @@ from kaadar.server.background import Background
 from kaadar.server.engine import Result
 from kaadar.server.sinks import Sink
 from kaadar.server.sinks.recordings import Entry, RecordingFolder
-from kaadar.stream.decisions import Decision, decisions_size
+from kaadar.stream.decisions import Decision, decision_size
 from kaadar.stream.settings import EVENTS
 from kaadar.wire.status import Recording
 
@@ -78,8 +78,13 @@ class Recorder(Sink):
                 self._overrun += wanted
                 self._trouble = "not recording every frame: the disk is too slow", monotonic()
                 continue
-            size = decisions_size(result.decisions)
-            size += sum(len(block.data) + 2 * ENTRY_OVERHEAD for block in result.blocks)
+            classes = len(result.card.classes)
+            size = sum(
+                len(block.data)
+                + ENTRY_OVERHEAD
+                + block.count * decision_size(block.errors * classes)
+                for block in result.blocks
+            )
             self._bytes_in, self._frames_in = self._bytes_in + size, self._frames_in + wanted
             self._queue.append((result, size))
 
@@ -174,5 +179,7 @@ class Recorder(Sink):
 
 
 def _size(entries: list[Entry]) -> int:
-    decisions = decisions_size([decision for _, decision in entries])
-    return decisions + len(entries) * (len(entries[0][0]) + ENTRY_OVERHEAD)
+    return sum(
+        len(frame) + ENTRY_OVERHEAD + decision_size(len(decision.errors or ()))
+        for frame, decision in entries
+    )

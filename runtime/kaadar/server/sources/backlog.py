@@ -5,6 +5,7 @@ connection apart. Only here can their bytes be counted, and the excess be refuse
 """
 
 from collections import Counter, deque
+from collections.abc import Iterator
 
 from kaadar.errors import RefusedError
 from kaadar.server.arrivals import Peer, Rejection
@@ -36,20 +37,19 @@ class Backlog:
         self._sizes[identity] += size
         self.size += size
 
-    def take(self) -> Message | None:
-        """One from each connection in turn."""
-        if not self._queues:
-            return None
-        identity = next(iter(self._queues))
-        queue = self._queues.pop(identity)
-        message, size = queue.popleft()
-        self.size -= size
-        self._sizes[identity] -= size
-        if queue:
-            self._queues[identity] = queue
-        else:
-            del self._sizes[identity]
-        return message
+    def messages(self) -> Iterator[Message]:
+        """Take one from each connection in turn."""
+        while self._queues:
+            identity = next(iter(self._queues))
+            queue = self._queues.pop(identity)
+            message, size = queue.popleft()
+            self.size -= size
+            self._sizes[identity] -= size
+            if queue:
+                self._queues[identity] = queue
+            else:
+                del self._sizes[identity]
+            yield message
 
 
 def _overloaded() -> RefusedError:

@@ -136,6 +136,6 @@ class GnuRadioSource(Source):
 
 def _configure(socket: Socket) -> None:
     socket.rcvhwm = MESSAGES_A_TURN
-    socket.maxmsgsize = 2 * protocol.MAX_MESSAGE_BYTES  # a sink may put two frames in a message
+    socket.maxmsgsize = 4 * protocol.MAX_MESSAGE_BYTES  # a sink may put several frames in one
     if socket.type == zmq.SUB:
         socket.subscribe(b"")

@@ -3,9 +3,24 @@
 import math
 
 from kaadar.errors import RefusedError
-from kaadar.server.arrivals import Arrival, FrameBlock, Peer, Question, Rejection, frame_format
-from kaadar.wire import protocol
-from kaadar.wire.protocol import MAX_FRAMES, MAX_NAME, NIL, Payload, Request
+from kaadar.server.arrivals import (
+    Arrival,
+    FrameBlock,
+    FrameFormat,
+    Peer,
+    Question,
+    Rejection,
+    frame_format,
+)
+from kaadar.wire.protocol import (
+    MAX_FRAMES,
+    MAX_NAME,
+    NIL,
+    Payload,
+    Request,
+    decode_request,
+    salvage,
+)
 
 _REQUIRED = ("stream", "seq", "dtype", "shape", "data")
 _NO_SENDER = bytes(NIL)
@@ -14,51 +29,53 @@ _MAX_SENDER = MAX_NAME + 2  # with msgpack's header
 
 def read_request(peer: Peer, payload: Payload) -> Arrival:
     try:
-        request = protocol.decode_request(payload)
+        request = decode_request(payload)
     except RefusedError as error:
         return refuse_unread(peer, payload, error)
     if request.op is not None:
         return Question(peer, request.op)
+    stream, seq, data = request.stream, request.seq, request.data
+    dtype, shape, count, time = request.dtype, request.shape, request.count, request.time
+    sender = bytes(request.sender)
     try:
-        return _block(peer, request)
+        if stream is None or seq is None or dtype is None or shape is None or data is None:
+            raise _incomplete(request)
+        layout = frame_format(dtype, shape)
+        if not 0 < count <= MAX_FRAMES:
+            raise RefusedError("count", f"count must be 1 to {MAX_FRAMES}, got {count}")
+        if len(data) != count * layout.size:
+            raise _wrong_length(len(data), count, layout)
+        if time is not None and not math.isfinite(time):
+            raise RefusedError("malformed", f"time must be finite, got {time}")
+        if len(sender) > _MAX_SENDER:
+            raise RefusedError("malformed", f"sender is longer than {MAX_NAME} bytes")
     except RefusedError as error:
         return _rejection(peer, request, error)
+    return FrameBlock(
+        peer, peer if sender == _NO_SENDER else sender, stream, seq, count, layout, data, time,
+        request.reply, request.merge, request.errors, request.serial, request.answered,
+    )  # fmt: skip
 
 
 def refuse_unread(peer: Peer, payload: Payload, error: RefusedError) -> Rejection:
-    return _rejection(peer, protocol.salvage(payload), error)
+    return _rejection(peer, salvage(payload), error)
 
 
 def _rejection(peer: Peer, request: Request, error: RefusedError) -> Rejection:
     frames = request.count if 0 < request.count <= MAX_FRAMES else 1
     is_named = request.sender != NIL and len(request.sender) <= _MAX_SENDER
+    error = RefusedError(error.code, error.message)  # the traceback would keep the message alive
     return Rejection(
-        peer, error.with_traceback(None), frames, request.stream and request.stream[: MAX_NAME + 1],
-        request.seq, bytes(request.sender) if is_named else peer, request.serial, request.answered,
+        peer, error, frames, request.stream and request.stream[: MAX_NAME + 1], request.seq,
+        bytes(request.sender) if is_named else peer, request.serial, request.answered,
     )  # fmt: skip
 
 
-def _block(peer: Peer, request: Request) -> FrameBlock:
-    stream, seq, data = request.stream, request.seq, request.data
-    dtype, shape, count, time = request.dtype, request.shape, request.count, request.time
-    if stream is None or seq is None or dtype is None or shape is None or data is None:
-        missing = [key for key in _REQUIRED if getattr(request, key) is None]
-        raise RefusedError("malformed", f"the request lacks {', '.join(missing)}")
-    layout = frame_format(dtype, shape)
-    if not 0 < count <= MAX_FRAMES:
-        raise RefusedError("count", f"count must be 1 to {MAX_FRAMES}, got {count}")
-    if len(data) != count * layout.size:
-        raise RefusedError(
-            "data",
-            f"data has {len(data)} bytes, but {count} x {dtype} {list(shape)} "
-            f"needs {count * layout.size}",
-        )
-    if time is not None and not math.isfinite(time):
-        raise RefusedError("malformed", f"time must be finite, got {time}")
-    sender = bytes(request.sender)
-    if len(sender) > _MAX_SENDER:
-        raise RefusedError("malformed", f"sender is longer than {MAX_NAME} bytes")
-    return FrameBlock(
-        peer, peer if sender == _NO_SENDER else sender, stream, seq, count, layout, data, time,
-        request.reply, request.merge, request.errors, request.serial, request.answered,
-    )  # fmt: skip
+def _incomplete(request: Request) -> RefusedError:
+    missing = [key for key in _REQUIRED if getattr(request, key) is None]
+    return RefusedError("malformed", f"the request lacks {', '.join(missing)}")
+
+
+def _wrong_length(length: int, count: int, layout: FrameFormat) -> RefusedError:
+    wanted = f"{count} x {layout.dtype} {list(layout.shape)} needs {count * layout.size}"
+    return RefusedError("data", f"data has {length} bytes, but {wanted}")

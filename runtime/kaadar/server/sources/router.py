@@ -1,8 +1,9 @@
 """The frames socket: taking what is queued, and answering without ever blocking."""
 
 import itertools
+import os
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from time import monotonic
 from typing import ClassVar
 
@@ -15,15 +16,19 @@ from kaadar.server.replies import Reply
 from kaadar.server.sources import Source
 from kaadar.server.sources.backlog import MOST_WAITING_BYTES, Backlog, Message
 from kaadar.server.sources.requests import read_request
-from kaadar.wire import protocol
-from kaadar.wire.link import NOBLOCK, SNDMORE, Socket
+from kaadar.shortcuts import send
+from kaadar.wire.link import NOBLOCK, SNDMORE, Socket, is_readable
+from kaadar.wire.protocol import encode
 
 # A turn is short so that clients can refill the queue while the model runs.
 TURN_MESSAGES = 32
 TURN_BYTES = 2**19
 WAITED_SECONDS = 30e-6  # longer than taking a queued message, and shorter than a round trip
+# A lone sender whose next frame follows each answer this soon is calling in a loop. Sensors
+# that keep a frame rate are far slower, so the server sleeps between their frames.
+LOCKSTEP_SECONDS = 300e-6
 
-QUEUED_MESSAGES = TURN_MESSAGES  # for each connection; fewer would cut batches short
+QUEUED_MESSAGES = 64  # for each connection; with 32 the server is a tenth slower
 DRAIN_SECONDS = 0.1
 # ZeroMQ drops the connection without a word past this; below it we can say "too large".
 DROPPED_PAST_BYTES = 32 * 2**20
@@ -52,9 +57,10 @@ class Router(Source):
     }
 
     def __init__(self, socket: Socket) -> None:
-        self._socket = socket
+        self._socket, self._recv = socket, socket.recv
         self._sizes: dict[bytes, int] = {}  # of each sender's last message, since the last lull
         self._backlog, self._every_other = Backlog(), itertools.cycle((True, False))
+        self._lockstep, self._last_sender = 0, b""  # how many of its messages came in lockstep
         self._outbox = Outbox()
         self._deaf: set[Hashable] = set()  # connections that have left too many answers unread
 
@@ -74,20 +80,14 @@ class Router(Source):
             # Reading less than is served empties the backlog, and senders are pushed back again.
             self._read_ahead(TURN_BYTES)
         arrivals: list[Arrival] = []
-        size, most, asked = 0, TURN_MESSAGES, monotonic()
-        following = self._backlog.take if self._backlog.size else self._next_queued
-        message = following() if self._backlog.size else self._next_queued(0)
-        if monotonic() - asked > WAITED_SECONDS:
-            most = 1  # a message that was waited for goes alone; even looking for more delays it
-        while message:
-            peer, content = message
+        room = TURN_BYTES
+        for peer, content in self._backlog.messages() if self._backlog.size else self._queued(0):
             arrival = content if type(content) is Rejection else read_request(peer, content)
             arrivals.append(arrival)
             # A question is small, but its answer may be anything but.
-            size += len(arrival.data) if type(arrival) is FrameBlock else TURN_BYTES // 8
-            if len(arrivals) == most or size >= TURN_BYTES:
+            room -= len(arrival.data) if type(arrival) is FrameBlock else TURN_BYTES // 8
+            if room <= 0 or len(arrivals) == TURN_MESSAGES:
                 break
-            message = following()
         return arrivals
 
     def _could_overflow(self) -> bool:
@@ -97,23 +97,44 @@ class Router(Source):
     def _read_ahead(self, most_bytes: int) -> None:
         """Move messages to the backlog. Their senders are remembered, as they will send again."""
         backlog, deadline, sizes = self._backlog, monotonic() + DRAIN_SECONDS, {}
-        until = min(backlog.size + most_bytes, MOST_WAITING_BYTES)
-        while backlog.size < until and monotonic() < deadline and (message := self._next_queued()):
-            backlog.add(*message)
-            identity = message[0][0]
-            sizes[identity] = self._sizes[identity]
+        if (until := min(backlog.size + most_bytes, MOST_WAITING_BYTES)) <= backlog.size:
+            return
+        for peer, content in self._queued(NOBLOCK):
+            backlog.add(peer, content)
+            sizes[peer[0]] = self._sizes[peer[0]]
+            if backlog.size >= until or monotonic() > deadline:
+                break
         self._sizes |= sizes
 
-    def _next_queued(self, flags: int = NOBLOCK) -> Message | None:
+    def _queued(self, flags: int) -> Iterator[Message]:
+        """The messages in ZeroMQ's queues. Without NOBLOCK it waits a little for the first."""
+        recv, sizes, asked = self._recv, self._sizes, monotonic()
         try:
-            identity = self._socket.recv(flags)
+            identity = self._expect_at_once() if self._lockstep > 1 and not flags else recv(flags)
+            # One that was waited for goes alone, since even looking for more would delay it.
+            waited = 0 if flags else monotonic() - asked
+            goes_alone = waited > WAITED_SECONDS
+            is_prompt = goes_alone and waited < LOCKSTEP_SECONDS and identity == self._last_sender
+            self._lockstep, self._last_sender = (self._lockstep + 1) * is_prompt, identity
+            while True:
+                if (part := recv(0, False)).more:
+                    yield self._rest(identity, part)
+                else:
+                    sizes[identity] = len(part)
+                    yield (identity,), part
+                if goes_alone:
+                    break
+                identity = recv(NOBLOCK)
         except zmq.Again:
-            self._sizes.clear()
-            return None
-        if (part := self._socket.recv(0, False)).more:
-            return self._rest(identity, part)
-        self._sizes[identity] = len(part)
-        return (identity,), part
+            self._lockstep = 0
+        sizes.clear()
+
+    def _expect_at_once(self) -> bytes:
+        """Stay awake for a sender that is in lockstep, since waking takes half of a round trip."""
+        deadline = monotonic() + LOCKSTEP_SECONDS
+        while not is_readable(self._socket) and monotonic() < deadline:
+            os.sched_yield()
+        return self._recv()
 
     def _rest(self, identity: bytes, part: zmq.Frame) -> Message:
         """Finish a message of several parts. All up to an empty one are an envelope to return."""
@@ -136,22 +157,26 @@ class Router(Source):
 
     def answer(self, replies: list[Reply]) -> int:
         """Send replies, and count those whose peer has gone or does not read."""
-        send, wrap, encode, undelivered = self._socket.send, self._outbox.wrap, protocol.encode, 0
-        for peer, body in replies:
-            if peer[0] in self._deaf:
-                undelivered += 1
-                continue
-            message = body if type(body) is bytes else encode(body)
+        socket, wrap, deaf = self._socket, self._outbox.wrap, self._deaf
+        # All are encoded first. With gaps between them, each would wake ZeroMQ's thread anew.
+        messages = [
+            (
+                peer.envelope if type(peer) is _Correlated else peer,
+                wrap(body if type(body) is bytes else encode(body), peer[0]),
+            )
+            for peer, body in replies
+            if peer[0] not in deaf
+        ]
+        undelivered = len(replies) - len(messages)
+        for envelope, message in messages:
             try:
-                for part in peer.envelope if type(peer) is _Correlated else peer:
-                    send(part, _MORE)
-                send(wrapped := wrap(message, peer[0]), NOBLOCK)
+                for part in envelope:
+                    send(socket, part, _MORE)
+                send(socket, message, NOBLOCK)
             except zmq.ZMQError:
                 undelivered += 1
-                continue
-            if wrapped is not message:
-                del wrapped  # which would count as unread for as long as it is held here
-                self.attend()
+        if self._outbox.has_news:
+            self.attend()
         return undelivered
 
     def attend(self) -> None:

@@ -1,12 +1,16 @@
 """Every reach past a library's public interface, each with what it gains.
 
-A shortcut stays only while `benchmarks/shortcuts.py` shows that it is worth at least 3%.
+A shortcut stays only while `benchmarks/side_by_side.py` shows that it is worth at least 3%.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
+import zmq
+
+# pyzmq's `send`, past a wrapper for socket types that kaadar does not use. With one frame in each
+# message, the server is 3% faster.
+send = zmq.backend.Socket.send
 
 
 def unchecked_run(session: Any) -> Callable[..., Any]:
@@ -22,4 +26,4 @@ def keep_freed_memory() -> None:
 
     Otherwise each batch faults its pages in afresh, and `Client.stream` is 14% slower.
     """
-    np.empty(2**23, np.uint8)
+    bytes(2**23)
