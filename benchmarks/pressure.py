@@ -73,7 +73,7 @@ def blast(endpoint, frames, producers, each):
     return {"sent": producers * each * count, **{k: counts[k] for k in ("decided", "refused")}}
 
 
-def large_messages(model, frames, producers, each=150):
+def large_messages(model, frames, producers, each=300):
     with ServerProcess(model) as server:
         return {**blast(server.frames, frames, producers, each), "peak MiB": peak(server)}
 
@@ -122,23 +122,26 @@ def unread_status(model, frames, seconds=90):
         return {"growth, MiB": peak(server) - before}
 
 
-def unread_errors(model, frames, messages=1500):
+def unread_errors(model, frames, messages=3000):
     """A producer and a subscriber that both never read, of decisions with every class's error."""
-    payload = zmq.Frame(block(frames, MAX_FRAMES, errors=True))
+    payload = zmq.Frame(block(frames, 500, errors=True))
     with (
         ServerProcess(model) as server,
         deaf_subscriber(server.decisions),
         dealer(server.frames, rcvhwm=1, sndhwm=1) as deaf,
         Client(server.frames) as client,
     ):
-        for _ in range(80):  # enough to fill the queue of requests, which is not measured here
-            deaf.send(payload)
-        before = peak(server)
-        for _ in range(messages):
-            deaf.send(payload)
-        while (counters := client.status()["counters"])["decided"] < (80 + messages) * MAX_FRAMES:
-            time.sleep(0.05)
-        return {"growth, MiB": peak(server) - before, "dropped": counters["undelivered_answers"]}
+
+        def send_until(total):
+            for _ in range(total - client.status()["counters"]["decided"] // 500):
+                deaf.send(payload)
+            while (counters := client.status()["counters"])["decided"] < 500 * total:
+                time.sleep(0.05)
+            return counters["undelivered_answers"], peak(server)
+
+        _, before = send_until(150)  # which fills the queue of requests, not measured here
+        dropped, after = send_until(150 + messages)
+        return {"growth, MiB": after - before, "dropped": dropped}
 
 
 def status_flood(model, frames, questions=200):
@@ -178,7 +181,7 @@ def everything(windowed, folder):
         open_streams(server.frames, frames, room, len(frames))
         for _ in range(2000):
             deaf.send(STATUS)
-        return {**blast(server.frames, frames, 4, 60), "peak MiB": peak(server)}
+        return {**blast(server.frames, frames, 4, 120), "peak MiB": peak(server)}
 
 
 def disturb(endpoints, frames, stop):
@@ -190,7 +193,7 @@ def disturb(endpoints, frames, stop):
                 for _ in range(300):
                     with suppress(OSError):
                         stack.enter_context(sockets.create_connection((host, int(port)), 1))
-                for payload in [STATUS, b"junk", block(frames, 256, errors=True)] * 20:
+                for payload in [STATUS, b"junk", block(frames, 100, errors=True)] * 20:
                     with suppress(zmq.Again):
                         deaf.send(payload, zmq.NOBLOCK)
                 blast(endpoints[0], frames, producers=2, each=40)
@@ -262,7 +265,7 @@ def main():
 
     scenarios = {
         "two-large": lambda folder: large_messages(model, frames, 2),
-        "many-large": lambda folder: large_messages(model, frames, 32, each=20),
+        "many-large": lambda folder: large_messages(model, frames, 32, each=40),
         "recorded-windows": lambda folder: recorded_windows(windowed, folder),
         "swap-to-windows": lambda folder: swap_to_windows(model, windowed, frames, folder),
         "unread-status": lambda folder: unread_status(model, frames),

@@ -21,13 +21,13 @@ def long_windows(tmp_path):
 
 
 def test_two_producers_of_the_largest_messages_are_pushed_back(onnx_file, chips):
-    figures = pressure.large_messages(onnx_file, chips, producers=2, each=100)
+    figures = pressure.large_messages(onnx_file, chips, producers=2, each=200)
     assert figures["decided"] == figures["sent"]
     assert figures["peak MiB"] < CAP / 2
 
 
 def test_more_of_them_are_refused_what_does_not_fit(onnx_file, chips):
-    figures = pressure.large_messages(onnx_file, chips[:, None].astype("u1"), producers=12, each=40)
+    figures = pressure.large_messages(onnx_file, chips.astype("u1"), producers=12, each=80)
     assert 0 < figures["refused"] == figures["sent"] - figures["decided"]
     assert figures["peak MiB"] < CAP
 
@@ -45,7 +45,7 @@ def test_a_swap_to_windows_keeps_only_the_streams_that_fit(
 
 
 def test_peers_that_never_read_hold_a_bounded_number_of_bytes(onnx_file, chips):
-    figures = pressure.unread_errors(onnx_file, chips.astype("u1"), messages=600)
+    figures = pressure.unread_errors(onnx_file, chips.astype("u1"), messages=1200)
     assert figures["dropped"] > 0
     assert figures["growth, MiB"] < 60
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, final
 
 import msgspec
 import numpy as np
@@ -38,6 +38,7 @@ class Result(msgspec.Struct, gc=False):
     events: list[Event]
 
 
+@final
 class _Resent(msgspec.Struct, gc=False):
     request: FrameBlock | Rejection
 
@@ -134,11 +135,11 @@ class Engine:
         if stream is None or stream.sender != block.sender or stream.peer != block.peer:
             stream = self._claim(stream, block, now)
         stream.seen = now
-        total, time = self.ledger.total, block.time
-        total.received += block.count
-        if lost := stream.arrive(block.seq, block.count):
-            total.lost += lost
-        run = (stream, block.seq, block.count, wall_time if time is None else time)
+        seq, count, time = block.seq, block.count, block.time
+        self.ledger.total.received += count
+        if lost := stream.arrive(seq, count):
+            self.ledger.total.lost += lost
+        run = (stream, seq, count, wall_time if time is None else time)
         if self.max_age and time is not None and stream.age.is_stale(time, now, self.max_age):
             self._waiting.append((block, run, True))
         else:
@@ -198,8 +199,9 @@ class Engine:
 
     def _run_batch(self) -> None:
         """Decide on the batch, and reply to all that waited for it."""
-        decided, taken = self._decide(), 0
+        decided, taken, reply = self._decide(), 0, self._replies.add_decisions
         waiting, self._waiting, self._runs, self._data = self._waiting, [], [], []
+        stream = None
         for entry in waiting:
             if not isinstance(entry, tuple):
                 self._reply_without_frames(entry)
@@ -208,18 +210,17 @@ class Engine:
             if is_shed:
                 decisions = unscored(run, "shed", self.scorer.id)
             else:
-                decisions = decided[taken : taken + block.count]
-                taken += block.count
-            if earlier := self._decided.get(run[0]):
-                earlier[0].append(block)
-                earlier[1].extend(decisions)
-            else:
-                self._decided[run[0]] = [block], decisions.copy()
+                decisions = decided[taken : (taken := taken + block.count)]
+            if run[0] is not stream:
+                stream = run[0]
+                own_blocks, own_decisions = self._decided.setdefault(stream, ([], []))
+            own_blocks.append(block)
+            own_decisions += decisions
             if block.serial is not None:
                 size = block.count * decision_size(block.errors * len(self.scorer.card.classes))
                 self._resends.keep(block.sender, block.serial, decisions, size)
             if block.reply:
-                self._replies.add_decisions(block, decisions)
+                reply(block, decisions)
 
     def _reply_without_frames(self, entry: Rejection | _Resent) -> None:
         if isinstance(entry, Rejection):

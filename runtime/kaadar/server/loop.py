@@ -14,6 +14,7 @@ from kaadar.server.arrivals import Arrival, Question
 from kaadar.server.engine import Engine
 from kaadar.server.parts import Parts
 from kaadar.server.reload import Reloader
+from kaadar.server.replies import Reply
 from kaadar.server.settings import Settings
 from kaadar.server.sources import Source
 from kaadar.server.status import Reporter
@@ -27,7 +28,6 @@ BUSY_SECONDS = 0.005  # how long one source may keep the other sockets waiting
 # kernel. A live sensor never makes one, so waiting is limited in all, and so is serving.
 FAREWELL_LULL_SECONDS, FAREWELL_WAITING_SECONDS, FAREWELL_SECONDS = 0.25, 1.0, 5.0
 STALL_SECONDS = 2.5  # between two ticks; longer means that this process was not listening
-COLLECT_EVERY = 20_000  # objects. At the default, every few batches would start a search for cycles
 
 
 def serve(settings: Settings) -> None:
@@ -52,7 +52,6 @@ class Server:
     def run(self) -> None:
         self._announce("serving")
         gc.freeze()  # what start-up made need never be searched for cycles again
-        gc.set_threshold(COLLECT_EVERY)
         self._report()
         log.info("frames on %s, decisions on %s", *self._parts.endpoints)
         systemd.notify("READY=1")
@@ -116,15 +115,21 @@ class Server:
     def _turn(self, source: Source, arrivals: list[Arrival]) -> None:
         began = monotonic()
         replies = self._engine.answer(arrivals, began, wall_time())
-        for index, (peer, reply) in enumerate(replies):
-            if isinstance(reply, Question):
-                self._conclude()
-                replies[index] = peer, self._reporter.answer()
+        if Question in map(type, arrivals):
+            self._put_status_in(replies)
         self._engine.ledger.total.undelivered_answers += source.answer(replies)
         self._reporter.latencies.append(monotonic() - began)
         # A lone frame's book-keeping would compete with its answer, and can wait for a pause.
         if len(arrivals) > 1 or self._parts.publisher.subscribed:
             self._conclude()
+
+    def _put_status_in(self, replies: list[Reply]) -> None:
+        """Answer the questions that the engine has handed back."""
+        self._conclude()
+        status = None
+        for index, (peer, body) in enumerate(replies):
+            if isinstance(body, Question):
+                replies[index] = peer, (status := status or self._reporter.answer())
 
     def _conclude(self) -> None:
         if results := self._engine.conclude():

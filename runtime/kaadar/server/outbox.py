@@ -1,7 +1,7 @@
 """How many bytes ZeroMQ still holds of what was sent. It counts only messages."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from time import monotonic
 from typing import NamedTuple
 
@@ -24,26 +24,32 @@ class _Marker(NamedTuple):
 
 class Outbox:
     def __init__(self) -> None:
-        self.has_news = False  # whether `held` may have grown since it was last called
         self._unmarked = 0
         self._markers: list[_Marker] = []
 
-    def wrap(self, message: bytes, recipient: Hashable = None) -> bytes | zmq.Frame:
-        """What to send for a message."""
+    def wrap(
+        self, messages: list[bytes], recipient: Callable[[int], Hashable] = lambda index: None
+    ) -> Sequence[bytes | zmq.Frame]:
+        """What to send for the messages: the same list, unless one of them is to be followed."""
+        size = sum(map(len, messages)) + MESSAGE_OVERHEAD * len(messages)
+        if size < LARGE_BYTES and self._unmarked + size < STRIDE_BYTES:
+            self._unmarked += size
+            return messages
+        return [self._follow(message, recipient(index)) for index, message in enumerate(messages)]
+
+    def _follow(self, message: bytes, recipient: Hashable) -> bytes | zmq.Frame:
         self._unmarked += len(message) + MESSAGE_OVERHEAD
         if self._unmarked < STRIDE_BYTES and len(message) < LARGE_BYTES:
             return message
         frame = zmq.Frame(message, track=True, copy=False)
         assert frame.tracker is not None
-        self._markers.append(
-            _Marker(frame.tracker, self._unmarked, id(message), recipient, monotonic())
-        )
-        self._unmarked, self.has_news = 0, True
+        marker = _Marker(frame.tracker, self._unmarked, id(message), recipient, monotonic())
+        self._markers.append(marker)
+        self._unmarked = 0
         return frame
 
     def held(self, older_than: float = 0.0) -> Counter[Hashable]:
         """The bytes still held for each recipient, of those sent that many seconds ago or more."""
-        self.has_news = False
         self._markers = [marker for marker in self._markers if not marker.tracker.done]
         held: Counter[Hashable] = Counter()
         latest = monotonic() - older_than

@@ -51,7 +51,7 @@ class StreamState:
         """Note that frames have come, and give the number that were lost before them."""
         expected, self.next_seq = self.next_seq, seq + count
         self.frames += count
-        if expected is None or not expected < seq < expected + MAX_GAP:
+        if seq == expected or expected is None or not expected < seq < expected + MAX_GAP:
             return 0
         self.lost += seq - expected
         return seq - expected

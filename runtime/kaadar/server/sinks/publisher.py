@@ -111,7 +111,7 @@ class Publisher(Sink):
         self._look_at_backlog()
         if self._newcomers and self._ration.allows() and not self._is_choked:
             with self._ration.spending():
-                welcome = self._outbox.wrap(_encode(self._status.epoch, 0, self._summary()))
+                (welcome,) = self._outbox.wrap([_encode(self._status.epoch, 0, self._summary())])
                 for topic in self._newcomers:
                     self.socket.send(topic, SNDMORE)
                     self.socket.send(welcome)  # a large one is shared, and not copied
@@ -154,9 +154,9 @@ class Publisher(Sink):
     def _publish(self, topic: Topic, body: dict[str, Any]) -> None:
         topic.n += 1
         if self._is_wanted(topic) and not self._is_choked:  # encoding for nobody is not free
-            message = _encode(topic.epoch, topic.n, body)
+            (message,) = self._outbox.wrap([_encode(topic.epoch, topic.n, body)])
             self.socket.send(topic.wire_name, SNDMORE)
-            self.socket.send(self._outbox.wrap(message))
+            self.socket.send(message)
 
 
 def _encode(epoch: int, n: int, body: dict[str, Any]) -> bytes:

@@ -5,11 +5,10 @@ connection apart. Only here can their bytes be counted, and the excess be refuse
 """
 
 from collections import Counter, deque
-from collections.abc import Iterator
 
 from kaadar.errors import RefusedError
-from kaadar.server.arrivals import Peer, Rejection
-from kaadar.server.sources.requests import refuse_unread
+from kaadar.server.arrivals import Arrival, Peer, Rejection
+from kaadar.server.sources.requests import read_request, refuse_unread
 from kaadar.wire.protocol import Payload
 
 MOST_WAITING_BYTES = 272 * 2**20  # what two connections hold of the largest messages
@@ -17,39 +16,46 @@ MOST_BACKLOG_BYTES = MOST_WAITING_BYTES * 3 // 4  # ZeroMQ goes on reading while
 MESSAGE_OVERHEAD = 800
 ALWAYS_KEPT_BYTES = 256  # a question costs no more than its refusal would
 
-Message = tuple[Peer, Payload | Rejection]
-
 
 class Backlog:
     def __init__(self) -> None:
         self.size = 0
-        self._queues: dict[bytes, deque[tuple[Message, int]]] = {}  # by connection, in turn
+        # By connection, in turn: each request, or its rejection, with its size.
+        self._queues: dict[bytes, deque[tuple[Peer, Payload | Rejection, int]]] = {}
         self._sizes: Counter[bytes] = Counter()
 
-    def add(self, peer: Peer, content: Payload | Rejection) -> None:
-        """A connection may hold as much as is still free, which always leaves room for others."""
-        identity, size = peer[0], 0 if isinstance(content, Rejection) else len(content)
-        room = MOST_BACKLOG_BYTES - self.size - self._sizes[identity]
-        if size > max(room, ALWAYS_KEPT_BYTES):
-            content, size = refuse_unread(peer, content, _overloaded()), 0
-        size += MESSAGE_OVERHEAD
-        self._queues.setdefault(identity, deque()).append(((peer, content), size))
+    def add(self, peer: Peer, payload: Payload) -> tuple[bytes, int]:
+        """Keep a request or its refusal, and give its connection and its length.
+
+        A connection may hold as much as is still free, which always leaves room for others.
+        """
+        identity, length = peer[0], len(payload)
+        room, size = MOST_BACKLOG_BYTES - self.size - self._sizes[identity], MESSAGE_OVERHEAD
+        if length > max(room, ALWAYS_KEPT_BYTES):
+            payload = refuse_unread(peer, payload, _overloaded())
+        else:
+            size += length
+        self._queues.setdefault(identity, deque()).append((peer, payload, size))
         self._sizes[identity] += size
         self.size += size
+        return identity, length
 
-    def messages(self) -> Iterator[Message]:
-        """Take one from each connection in turn."""
-        while self._queues:
+    def take(self, most: int, most_bytes: int) -> list[Arrival]:
+        """One from each connection in turn."""
+        arrivals: list[Arrival] = []
+        until = max(self.size - most_bytes, 0)
+        while self.size > until and len(arrivals) < most:
             identity = next(iter(self._queues))
             queue = self._queues.pop(identity)
-            message, size = queue.popleft()
+            peer, kept, size = queue.popleft()
+            arrivals.append(kept if isinstance(kept, Rejection) else read_request(peer, kept))
             self.size -= size
             self._sizes[identity] -= size
             if queue:
                 self._queues[identity] = queue
             else:
                 del self._sizes[identity]
-            yield message
+        return arrivals
 
 
 def _overloaded() -> RefusedError:

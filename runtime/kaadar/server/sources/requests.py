@@ -1,6 +1,7 @@
 """From a request on the wire to an arrival, with no I/O."""
 
 import math
+from dataclasses import dataclass
 
 from kaadar.errors import RefusedError
 from kaadar.server.arrivals import (
@@ -27,7 +28,21 @@ _NO_SENDER = bytes(NIL)
 _MAX_SENDER = MAX_NAME + 2  # with msgpack's header
 
 
+@dataclass(frozen=True)
+class SeveralParts:
+    """Stands in for the payload of a message that has more parts than one."""
+
+    count: int
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+
 def read_request(peer: Peer, payload: Payload) -> Arrival:
+    if type(payload) is SeveralParts:
+        cause = f"a request is one part, not {payload.count}"
+        return Rejection(peer, RefusedError("malformed", cause))
     try:
         request = decode_request(payload)
     except RefusedError as error:
@@ -58,7 +73,7 @@ def read_request(peer: Peer, payload: Payload) -> Arrival:
 
 
 def refuse_unread(peer: Peer, payload: Payload, error: RefusedError) -> Rejection:
-    return _rejection(peer, salvage(payload), error)
+    return _rejection(peer, salvage(b"" if type(payload) is SeveralParts else payload), error)
 
 
 def _rejection(peer: Peer, request: Request, error: RefusedError) -> Rejection:

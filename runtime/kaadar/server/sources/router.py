@@ -2,23 +2,22 @@
 
 import itertools
 import os
-import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from time import monotonic
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import zmq
 
-from kaadar.errors import RefusedError
-from kaadar.server.arrivals import Arrival, FrameBlock, Peer, Rejection
+from kaadar.server.arrivals import Arrival, Peer
 from kaadar.server.outbox import Outbox
 from kaadar.server.replies import Reply
 from kaadar.server.sources import Source
-from kaadar.server.sources.backlog import MOST_WAITING_BYTES, Backlog, Message
-from kaadar.server.sources.requests import read_request
+from kaadar.server.sources.backlog import MOST_WAITING_BYTES, Backlog
+from kaadar.server.sources.requests import SeveralParts, read_request
 from kaadar.shortcuts import send
 from kaadar.wire.link import NOBLOCK, SNDMORE, Socket, is_readable
-from kaadar.wire.protocol import encode
+from kaadar.wire.protocol import Payload, encode
 
 # A turn is short so that clients can refill the queue while the model runs.
 TURN_MESSAGES = 32
@@ -38,6 +37,8 @@ UNREAD_SECONDS = 0.1  # an answer that is younger may only be waiting for ZeroMQ
 BURST_BYTES = 8 * 2**20  # unless a connection has this much of them
 
 _MORE = SNDMORE | NOBLOCK
+
+Item = TypeVar("Item")
 
 
 class _Correlated(tuple[bytes, ...]):
@@ -74,60 +75,62 @@ class Router(Source):
 
     def receive(self) -> list[Arrival]:
         """The next message and those queued behind it, taken from each peer in turn."""
+        backlog = self._backlog
         if self._sizes and self._could_overflow():
-            self._read_ahead(sys.maxsize)
-        elif self._backlog.size and next(self._every_other):
+            self._read_ahead(DRAIN_SECONDS)
+        elif backlog.size and next(self._every_other):
             # Reading less than is served empties the backlog, and senders are pushed back again.
-            self._read_ahead(TURN_BYTES)
-        arrivals: list[Arrival] = []
-        room = TURN_BYTES
-        for peer, content in self._backlog.messages() if self._backlog.size else self._queued(0):
-            arrival = content if type(content) is Rejection else read_request(peer, content)
-            arrivals.append(arrival)
-            # A question is small, but its answer may be anything but.
-            room -= len(arrival.data) if type(arrival) is FrameBlock else TURN_BYTES // 8
-            if room <= 0 or len(arrivals) == TURN_MESSAGES:
-                break
-        return arrivals
+            self._read_ahead(0)
+        if backlog.size:
+            return backlog.take(TURN_MESSAGES, TURN_BYTES)
+        asked = monotonic()
+        try:
+            identity = self._expect_at_once() if self._lockstep > 1 else self._recv()
+        except zmq.Again:
+            self._lockstep = 0
+            self._sizes.clear()
+            return []
+        waited = monotonic() - asked
+        is_prompt = WAITED_SECONDS < waited < LOCKSTEP_SECONDS and identity == self._last_sender
+        self._lockstep, self._last_sender = (self._lockstep + 1) * is_prompt, identity
+        if waited < WAITED_SECONDS:
+            return self._read(identity, TURN_MESSAGES, read_request)
+        self._sizes.clear()
+        return self._read(identity, 1, read_request)  # even looking for more would delay it
 
     def _could_overflow(self) -> bool:
         held_by_zeromq = (QUEUED_MESSAGES + 1) * sum(self._sizes.values())
         return self._backlog.size + held_by_zeromq > MOST_WAITING_BYTES
 
-    def _read_ahead(self, most_bytes: int) -> None:
+    def _read_ahead(self, seconds: float) -> None:
         """Move messages to the backlog. Their senders are remembered, as they will send again."""
-        backlog, deadline, sizes = self._backlog, monotonic() + DRAIN_SECONDS, {}
-        if (until := min(backlog.size + most_bytes, MOST_WAITING_BYTES)) <= backlog.size:
-            return
-        for peer, content in self._queued(NOBLOCK):
-            backlog.add(peer, content)
-            sizes[peer[0]] = self._sizes[peer[0]]
-            if backlog.size >= until or monotonic() > deadline:
-                break
-        self._sizes |= sizes
-
-    def _queued(self, flags: int) -> Iterator[Message]:
-        """The messages in ZeroMQ's queues. Without NOBLOCK it waits a little for the first."""
-        recv, sizes, asked = self._recv, self._sizes, monotonic()
-        try:
-            identity = self._expect_at_once() if self._lockstep > 1 and not flags else recv(flags)
-            # One that was waited for goes alone, since even looking for more would delay it.
-            waited = 0 if flags else monotonic() - asked
-            goes_alone = waited > WAITED_SECONDS
-            is_prompt = goes_alone and waited < LOCKSTEP_SECONDS and identity == self._last_sender
-            self._lockstep, self._last_sender = (self._lockstep + 1) * is_prompt, identity
-            while True:
-                if (part := recv(0, False)).more:
-                    yield self._rest(identity, part)
-                else:
-                    sizes[identity] = len(part)
-                    yield (identity,), part
-                if goes_alone:
+        backlog, deadline, sizes = self._backlog, monotonic() + seconds, dict[bytes, int]()
+        with suppress(zmq.Again):
+            while backlog.size < MOST_WAITING_BYTES:
+                sizes.update(self._read(self._recv(NOBLOCK), TURN_MESSAGES, backlog.add))
+                if monotonic() > deadline:
                     break
+        self._sizes = sizes
+
+    def _read(
+        self, identity: bytes, most: int, take: Callable[[Peer, Payload], Item]
+    ) -> list[Item]:
+        """A turn's worth of ZeroMQ's messages, beginning with the one that `identity` has sent."""
+        recv, sizes, taken, room = self._recv, self._sizes, [], TURN_BYTES
+        while True:
+            part = recv(0, False)
+            peer, part = self._rest(identity, part) if part.more else ((identity,), part)
+            taken.append(take(peer, part))
+            sizes[identity] = size = len(part)
+            room -= size
+            most -= 1
+            if room <= 0 or not most:
+                return taken
+            try:
                 identity = recv(NOBLOCK)
-        except zmq.Again:
-            self._lockstep = 0
-        sizes.clear()
+            except zmq.Again:
+                sizes.clear()
+                return taken
 
     def _expect_at_once(self) -> bytes:
         """Stay awake for a sender that is in lockstep, since waking takes half of a round trip."""
@@ -136,46 +139,39 @@ class Router(Source):
             os.sched_yield()
         return self._recv()
 
-    def _rest(self, identity: bytes, part: zmq.Frame) -> Message:
+    def _rest(self, identity: bytes, part: zmq.Frame) -> tuple[Peer, Payload]:
         """Finish a message of several parts. All up to an empty one are an envelope to return."""
         leading, count, size = [], 1, len(part)
         while part.more:
             if count <= MOST_ENVELOPE_PARTS and len(part) < 256:
                 leading.append(part.bytes)
-            part = self._socket.recv(copy=False)
+            part = self._recv(0, False)
             count, size = count + 1, size + len(part)
-        self._sizes[identity] = size
         envelope = leading[: leading.index(b"") + 1] if b"" in leading else []
         peer: Peer = (identity, *envelope)
         if len(envelope) > 1 and len(envelope[-2]) == 4:  # as REQ_CORRELATE numbers its requests
             peer = _Correlated((*peer[:-2], b""))
             peer.envelope = (identity, *envelope)
-        if (parts := count - len(envelope)) > 1:
-            error = RefusedError("malformed", f"a request is one part, not {parts}")
-            return peer, Rejection(peer, error)
-        return peer, part
+        parts = count - len(envelope)
+        return peer, part if parts == 1 else SeveralParts(parts, size)
 
     def answer(self, replies: list[Reply]) -> int:
         """Send replies, and count those whose peer has gone or does not read."""
-        socket, wrap, deaf = self._socket, self._outbox.wrap, self._deaf
+        socket, undelivered = self._socket, len(replies)
+        if self._deaf:
+            replies = [reply for reply in replies if reply[0][0] not in self._deaf]
         # All are encoded first. With gaps between them, each would wake ZeroMQ's thread anew.
-        messages = [
-            (
-                peer.envelope if type(peer) is _Correlated else peer,
-                wrap(body if type(body) is bytes else encode(body), peer[0]),
-            )
-            for peer, body in replies
-            if peer[0] not in deaf
-        ]
-        undelivered = len(replies) - len(messages)
-        for envelope, message in messages:
+        bodies = [body if type(body) is bytes else encode(body) for _, body in replies]
+        messages = self._outbox.wrap(bodies, lambda index: replies[index][0][0])
+        for (peer, _), message in zip(replies, messages):  # noqa: B905
             try:
-                for part in envelope:
+                for part in peer.envelope if type(peer) is _Correlated else peer:
                     send(socket, part, _MORE)
                 send(socket, message, NOBLOCK)
+                undelivered -= 1
             except zmq.ZMQError:
-                undelivered += 1
-        if self._outbox.has_news:
+                pass
+        if messages is not bodies:
             self.attend()
         return undelivered
 
