@@ -31,7 +31,7 @@ def events_of(server, recordings, loss=0.0):
                     if random.random() >= loss:
                         client.send(frame, seq=seq)
         while event := subscriber.receive(timeout=0.5):
-            events[event.stream].append(event)
+            events[event.stream] += [] if event.silent else [event]
         assert subscriber.missed == 0
     return events
 

@@ -1,5 +1,6 @@
 import logging
 import shutil
+import sys
 from contextlib import ExitStack
 
 import msgpack
@@ -11,7 +12,7 @@ from hypothesis import settings
 import kaadar_export
 import kaadar_train
 from faces import open_face
-from helpers import MOVES, STORED, WINDOW, clip
+from helpers import MOVES, STORED, WINDOW, clip, spawn
 from kaadar import Classifier
 from kaadar.server.process import ServerProcess
 from kaadar.wire.keys import generate
@@ -171,3 +172,18 @@ def keys(tmp_path):
     for name in ("server", "allowed/client", "stranger"):
         generate(tmp_path / "keys" / name)
     return tmp_path / "keys"
+
+
+@pytest.fixture
+def serve_patched(onnx_file, tmp_path, cleanup):
+    """Start a server after some Python has planted a fault in it."""
+
+    def start(patch, *options):
+        frames, script = f"ipc://{tmp_path}/f", f"{patch}; from kaadar.cli import main; main()"
+        options = ["--frames", frames, "--decisions", f"ipc://{tmp_path}/d", *options]
+        process = spawn(sys.executable, "-c", script, "serve", onnx_file, *options)
+        cleanup.callback(cleanup.enter_context(process).kill)
+        assert any("frames on" in line for line in process.stderr)
+        return process, frames
+
+    return start

@@ -142,18 +142,25 @@ except kaadar.KaadarError as error:
         ("from kaadar.server.reload import Reloader as C; C._load = None", "model loader"),
     ],
 )
-def test_a_dead_thread_makes_the_server_unhealthy(onnx_file, chips, tmp_path, cleanup, patch, name):
-    frames, script = f"ipc://{tmp_path}/f", f"{patch}; from kaadar.cli import main; main()"
-    options = ["--frames", frames, "--decisions", f"ipc://{tmp_path}/d", "--record", tmp_path / "r"]
-    server = cleanup.enter_context(
-        spawn(sys.executable, "-c", script, "serve", onnx_file, *options)
-    )
-    cleanup.callback(server.kill)
+def test_a_dead_thread_makes_the_server_unhealthy(serve_patched, chips, tmp_path, patch, name):
+    server, frames = serve_patched(patch, "--record", tmp_path / "kept")
     with Client(frames) as client:
         assert client.classify(chips[0]).nearest == "car"
         server.send_signal(signal.SIGHUP)
         wait_until(lambda: f"the {name} has stopped" in problems(client))
     assert not json.loads(run("status", frames, "--json", code=1).stdout)["healthy"]
+    server.terminate()
+    assert server.wait(20) == 0
+
+
+def test_a_dead_authenticator_lets_nobody_in(serve_patched, keys):
+    patch = "from kaadar.server.authentication import Authenticator as C; C._verdict = None"
+    options = ["--key", keys / "server.key_secret", "--allow", keys / "allowed"]
+    server, frames = serve_patched(patch, *options)
+    stranger = {"key": keys / "stranger.key_secret", "server_key": keys / "server.key"}
+    for _ in range(2):  # the first handshake kills it
+        with Client(frames, timeout=0.5, **stranger) as client, pytest.raises(KaadarError):
+            client.status()
     server.terminate()
     assert server.wait(20) == 0
 

@@ -2,12 +2,11 @@ import itertools
 import json
 import resource
 import signal
-import sys
 from contextlib import suppress
 
 import numpy as np
 
-from helpers import WINDOW, clip, labels_of, paused, run, spawn, wait_until
+from helpers import WINDOW, clip, labels_of, paused, run, wait_until
 from kaadar import Classifier, Client
 from kaadar.errors import NoAnswerError
 
@@ -89,16 +88,9 @@ def test_a_kill_in_the_middle_of_a_write_leaves_only_whole_recordings(serve, chi
     assert {path.suffix for path in tmp_path.iterdir()} == {".npz"}
 
 
-def test_a_slow_fsync_holds_no_frame_back_from_its_file(onnx_file, chips, tmp_path, cleanup):
-    script = (
-        "import os, time; os.fsync = lambda _: time.sleep(60); from kaadar.cli import main; main()"
-    )
-    frames, folder = f"ipc://{tmp_path}/f", tmp_path / "kept"
-    options = ["--frames", frames, "--decisions", f"ipc://{tmp_path}/d", "--record", folder]
-    server = cleanup.enter_context(
-        spawn(sys.executable, "-c", script, "serve", onnx_file, *options)
-    )
-    cleanup.callback(server.kill)
+def test_a_slow_fsync_holds_no_frame_back_from_its_file(serve_patched, chips, tmp_path):
+    patch, folder = "import os, time; os.fsync = lambda _: time.sleep(60)", tmp_path / "kept"
+    server, frames = serve_patched(patch, "--record", folder)
     for number in range(40):
         with Client(frames, f"mast-{number}") as client:
             client.classify(chips[number])

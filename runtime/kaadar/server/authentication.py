@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 WAKE_MS = 200
 ALLOWED, TRY_AGAIN, DENIED = b"200", b"300", b"400"
+# Any other failure to read, such as for want of descriptors, may have passed by the next try.
+_LASTING = (FileNotFoundError, NotADirectoryError, PermissionError)
 
 
 class Authenticator:
@@ -35,13 +37,13 @@ class Authenticator:
 
     def close(self) -> None:
         self._thread.close()
+        self._socket.close()  # not before: if the thread dies, handshakes must stall and not pass
 
     def _answer(self, stopping: threading.Event) -> None:
-        with self._socket as socket:
-            while not stopping.is_set():
-                if socket.poll(WAKE_MS):
-                    version, request, *_, key = socket.recv_multipart()
-                    socket.send_multipart([version, request, self._verdict(key), b"", b"", b""])
+        while not stopping.is_set():
+            if self._socket.poll(WAKE_MS):
+                version, request, *_, key = self._socket.recv_multipart()
+                self._socket.send_multipart([version, request, self._verdict(key), b"", b"", b""])
 
     def _verdict(self, key: bytes) -> bytes:
         """A client is denied only if the whole folder could be searched for its key."""
@@ -64,7 +66,3 @@ class Authenticator:
         if verdict == DENIED:
             log.warning("turned away a client whose key is not in %s", self._folder)
         return verdict
-
-
-# Any other failure to read, such as for want of descriptors, may have passed by the next try.
-_LASTING = (FileNotFoundError, NotADirectoryError, PermissionError)

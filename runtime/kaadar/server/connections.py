@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 2048
 RESERVED_DESCRIPTORS = 128  # for files, metrics and ZeroMQ itself
-WAKE_MS = 200
+WAKE_SECONDS = 0.2
 PROBLEM_SECONDS = 10.0
 
 
@@ -58,19 +58,15 @@ class Doorkeeper:
         return descriptors - {descriptor for descriptor, _ in poller.poll(0)}
 
     def close(self) -> None:
-        for listener in self._open:
-            listener.disable_monitor()  # ZeroMQ would block on events that nobody takes
         self._thread.close()
+        for monitor, listener in self._monitors.items():
+            listener.disable_monitor()  # first, as ZeroMQ would block on an event for nobody
+            monitor.close()
 
     def _keep(self, stopping: threading.Event) -> None:
-        try:
-            while not stopping.is_set():
-                ready = zmq.select(list(self._monitors), [], [], WAKE_MS / 1000)[0]
-                for monitor in ready:
-                    self._take_events(monitor)
-        finally:
-            for monitor in self._monitors:
-                monitor.close(linger=0)
+        while not stopping.is_set():
+            for monitor in zmq.select(list(self._monitors), [], [], WAKE_SECONDS)[0]:
+                self._take_events(monitor)
 
     def _take_events(self, monitor: Socket) -> None:
         """Act only on the latest news, since a closed connection's descriptor is soon reused."""

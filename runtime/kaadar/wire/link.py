@@ -39,8 +39,13 @@ def is_readable(socket: Socket) -> bool:
 
 def watch(socket: Socket, events: int) -> Socket:
     """A socket that receives another's events."""
-    # pyzmq would name it after a descriptor, and that name may still be in use by a closed socket.
-    return socket.get_monitor_socket(events, f"inproc://events-{next(_monitors)}")
+    with ExitStack() as opened:
+        monitor = opened.enter_context(socket.context.socket(zmq.PAIR))
+        monitor.linger = monitor.rcvhwm = 0  # a full queue of events would stop all of ZeroMQ
+        socket.monitor(address := f"inproc://events-{next(_monitors)}", events)
+        monitor.connect(address)
+        opened.pop_all()
+    return monitor
 
 
 def make_socket(context: "zmq.Context[Socket]", kind: int) -> Socket:
@@ -189,7 +194,7 @@ class Link:
 
 def _close(socket: Socket, monitor: Socket) -> None:
     socket.disable_monitor()
-    monitor.close(linger=0)
+    monitor.close()
     socket.close()
 
 

@@ -1,8 +1,8 @@
-"""The frames socket: taking what is queued, and answering without ever blocking."""
+"""The frames socket: taking a turn of what is queued, fairly and within a bound on bytes."""
 
 import itertools
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 from typing import ClassVar, TypeVar
@@ -10,19 +10,20 @@ from typing import ClassVar, TypeVar
 import zmq
 
 from kaadar.server.arrivals import Arrival, Peer
-from kaadar.server.outbox import Outbox
 from kaadar.server.replies import Reply
 from kaadar.server.sources import Source
+from kaadar.server.sources.answers import Answers, CorrelatedPeer
 from kaadar.server.sources.backlog import MOST_WAITING_BYTES, Backlog
 from kaadar.server.sources.requests import SeveralParts, read_request
-from kaadar.shortcuts import send
-from kaadar.wire.link import NOBLOCK, SNDMORE, Socket, is_readable
-from kaadar.wire.protocol import Payload, encode
+from kaadar.wire.link import NOBLOCK, Socket, is_readable
+from kaadar.wire.protocol import Payload
 
 # A turn is short so that clients can refill the queue while the model runs.
 TURN_MESSAGES = 32
 TURN_BYTES = 2**19
-WAITED_SECONDS = 30e-6  # longer than taking a queued message, and shorter than a round trip
+# A message that had to be waited for goes alone. A slow processor can seem to wait when it does
+# not, so that is trusted only a few times in a row.
+WAITED_SECONDS, UNLOOKED_MESSAGES = 30e-6, 15
 # A lone sender whose next frame follows each answer this soon is calling in a loop. Sensors
 # that keep a frame rate are far slower, so the server sleeps between their frames.
 LOCKSTEP_SECONDS = 300e-6
@@ -32,19 +33,8 @@ DRAIN_SECONDS = 0.1
 # ZeroMQ drops the connection without a word past this; below it we can say "too large".
 DROPPED_PAST_BYTES = 32 * 2**20
 MOST_ENVELOPE_PARTS = 16
-MOST_UNREAD_BYTES = 40 * 2**20  # of answers, for all connections together
-UNREAD_SECONDS = 0.1  # an answer that is younger may only be waiting for ZeroMQ's own thread
-BURST_BYTES = 8 * 2**20  # unless a connection has this much of them
-
-_MORE = SNDMORE | NOBLOCK
 
 Item = TypeVar("Item")
-
-
-class _Correlated(tuple[bytes, ...]):
-    """A peer whose envelope also numbers each request. That number must not make it a new peer."""
-
-    envelope: tuple[bytes, ...]
 
 
 class Router(Source):
@@ -62,8 +52,8 @@ class Router(Source):
         self._sizes: dict[bytes, int] = {}  # of each sender's last message, since the last lull
         self._backlog, self._every_other = Backlog(), itertools.cycle((True, False))
         self._lockstep, self._last_sender = 0, b""  # how many of its messages came in lockstep
-        self._outbox = Outbox()
-        self._deaf: set[Hashable] = set()  # connections that have left too many answers unread
+        self._unlooked = 0  # how many more may go alone before the next look for company
+        self._answers = Answers(socket)
 
     @property
     def socket(self) -> Socket:
@@ -93,10 +83,12 @@ class Router(Source):
         waited = monotonic() - asked
         is_prompt = WAITED_SECONDS < waited < LOCKSTEP_SECONDS and identity == self._last_sender
         self._lockstep, self._last_sender = (self._lockstep + 1) * is_prompt, identity
-        if waited < WAITED_SECONDS:
-            return self._read(identity, TURN_MESSAGES, read_request)
-        self._sizes.clear()
-        return self._read(identity, 1, read_request)  # even looking for more would delay it
+        if self._unlooked and waited > WAITED_SECONDS:
+            self._unlooked -= 1
+            return self._read(identity, 1, read_request)  # even looking for more would delay it
+        arrivals = self._read(identity, TURN_MESSAGES, read_request)
+        self._unlooked = 0 if self._sizes or len(arrivals) > 1 else UNLOOKED_MESSAGES
+        return arrivals
 
     def _could_overflow(self) -> bool:
         held_by_zeromq = (QUEUED_MESSAGES + 1) * sum(self._sizes.values())
@@ -150,39 +142,13 @@ class Router(Source):
         envelope = leading[: leading.index(b"") + 1] if b"" in leading else []
         peer: Peer = (identity, *envelope)
         if len(envelope) > 1 and len(envelope[-2]) == 4:  # as REQ_CORRELATE numbers its requests
-            peer = _Correlated((*peer[:-2], b""))
+            peer = CorrelatedPeer((*peer[:-2], b""))
             peer.envelope = (identity, *envelope)
         parts = count - len(envelope)
         return peer, part if parts == 1 else SeveralParts(parts, size)
 
     def answer(self, replies: list[Reply]) -> int:
-        """Send replies, and count those whose peer has gone or does not read."""
-        socket, undelivered = self._socket, len(replies)
-        if self._deaf:
-            replies = [reply for reply in replies if reply[0][0] not in self._deaf]
-        # All are encoded first. With gaps between them, each would wake ZeroMQ's thread anew.
-        bodies = [body if type(body) is bytes else encode(body) for _, body in replies]
-        messages = self._outbox.wrap(bodies, lambda index: replies[index][0][0])
-        for (peer, _), message in zip(replies, messages):  # noqa: B905
-            try:
-                for part in peer.envelope if type(peer) is _Correlated else peer:
-                    send(socket, part, _MORE)
-                send(socket, message, NOBLOCK)
-                undelivered -= 1
-            except zmq.ZMQError:
-                pass
-        if messages is not bodies:
-            self.attend()
-        return undelivered
+        return self._answers.send(replies)
 
     def attend(self) -> None:
-        """A connection may hold as much as is still free, which always leaves room for others."""
-        if not (held := self._outbox.held()):
-            self._deaf.clear()
-            return
-        free, unread = MOST_UNREAD_BYTES - held.total(), self._outbox.held(UNREAD_SECONDS)
-        self._deaf = {
-            identity
-            for identity, size in held.items()
-            if size > free and (identity in unread or size > BURST_BYTES)
-        }
+        self._answers.find_the_deaf()
