@@ -26,7 +26,7 @@ def imports(folder):
 @pytest.mark.parametrize(
     ("folder", "forbidden"),
     [
-        ("runtime", {"kaadar_train", "kaadar_export", "torch", "onnx", "scipy", "spox"}),
+        ("runtime", {"kaadar_train", "kaadar_export", "torch", "onnx", "sklearn", "spox"}),
         ("train", {"kaadar_export", "onnx", "spox"}),
     ],
 )
@@ -37,6 +37,12 @@ def test_imports_run_one_way(folder, forbidden):
 def test_the_cores_do_no_io():
     for folder in ("runtime/kaadar/client/core", "runtime/kaadar/stream", "runtime/kaadar/classes"):
         assert {module for _, module in imports(folder)}.isdisjoint({"zmq", "socket", "time"})
+
+
+def test_scipy_is_imported_only_to_read_matlab_files():
+    assert [name for folder in LAYERS for name, module in imports(folder) if module == "scipy"] == [
+        "formats.py"
+    ]
 
 
 def test_onnxruntime_is_imported_in_one_place():

@@ -8,7 +8,7 @@ import pytest
 from helpers import STORED, bars, clip, labels_of, run, without_modules
 from kaadar import Classifier
 from kaadar.cli import EXTRAS
-from kaadar.errors import ModelError, SettingError
+from kaadar.errors import DataError, ModelError, SettingError
 from kaadar_export import calibrate, enroll, export, load
 from kaadar_train import save, train
 from kaadar_train.simulator import simulate
@@ -32,7 +32,7 @@ def test_the_commands_need_only_the_learn_extra(model, chips, aircraft, tmp_path
         ["calibrate", more, tmp_path / "site.npz", "-o", site],
     ):
         result = without_modules(NOT_IN_LEARN, *command)
-        assert (result.returncode, result.stderr) == (0, "")
+        assert (result.returncode, len(result.stderr.splitlines())) == (0, 1), result.stderr
     before, enrolled, calibrated = map(Classifier, (old, more, site))
     assert labels_of(calibrated.classify(aircraft)).count("aircraft") >= 55
     assert np.allclose(errors_of(site, chips)[:, :4], errors_of(old, chips), rtol=1e-3)
@@ -52,6 +52,19 @@ def test_the_file_learns_what_the_checkpoint_would(model, aircraft, tmp_path, co
     assert got(aircraft).novelty == pytest.approx(wanted(aircraft).novelty, rel=0.01)
     wanted, got = (calibrate(each, aircraft, "aircraft", accept=0.9) for each in (wanted, got))
     assert got.card.thresholds == pytest.approx(wanted.card.thresholds, rel=0.01)
+
+
+def test_blanks_and_frames_in_another_scale_neither_widen_a_class_nor_lift_the_guard(onnx_file):
+    clean = simulate("aircraft", 120, seed=2)
+    strays = np.concatenate([0 * clean[:2], 20 * np.log10(clean[:3]) + 60])
+    for change, name in ((enroll, "aircraft"), (calibrate, "tank")):
+        wanted, got = (change(onnx_file, each, name) for each in (clean, [*clean, *strays]))
+        assert got.card.thresholds == pytest.approx(wanted.card.thresholds)
+        assert got.gallery.flatness_limit == pytest.approx(wanted.gallery.flatness_limit)
+        with pytest.raises(DataError, match="seem to be decibels"):
+            change(onnx_file, 20 * np.log10(clean), name)
+        with pytest.raises(DataError, match=f"{name} has 0"):
+            change(onnx_file, 0 * clean, name)
 
 
 def test_a_motion_is_enrolled(motion_file, tmp_path):

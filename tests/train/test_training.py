@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -142,8 +144,8 @@ def test_what_cannot_work_says_why():
         train(frames, labels, window=20)
     with pytest.raises(SettingError, match="between 0 and 1"):
         train(frames, labels, accept=99)
-    frames[5, 0, 0] = np.nan
-    with pytest.raises(DataError, match="frame 5 holds NaN"):
+    frames[5, 0, 0] = np.inf
+    with pytest.raises(DataError, match="frame 5 holds infinity"):
         train(frames, labels)
 
 
@@ -201,3 +203,35 @@ def test_motion_is_learnt_from_uncut_recordings(tmp_path):
     model = load(tmp_path / "m.kaa")
     assert model.kind == "range-doppler"
     assert model(np.stack([clip(move, 100)[2:-2] for move in MOVES])).nearest.tolist() == [0, 1, 2]
+
+
+def test_one_hot_labels_and_a_few_missing_pixels_train():
+    frames, _ = bars(3, 6)
+    frames[::2, 3, 3] = np.nan
+    model = train(frames, np.eye(3).repeat(6, axis=0), recipe=QUICK)
+    assert (model.names, model(bars(3, 1)[0]).nearest.tolist()) == (["0", "1", "2"], [0, 1, 2])
+
+
+def test_a_model_of_decibels_calls_magnitudes_unknown(exported, test_set):
+    frames, labels = test_set
+    classifier = exported(train(20 * np.log10(frames[::2]), labels[::2], recipe=QUICK))
+    assert {d.novelty for d in classifier.classify(frames[1::2])} == {100}
+    for right in (20 * np.log10(frames[1::2]), frames[1::2] * np.complex64(1j)):
+        assert 100 not in {d.novelty for d in classifier.classify(right)}
+
+
+def test_too_much_data_is_refused_long_before_it_is_loaded(tmp_path):
+    (tmp_path / "car").mkdir()
+    np.lib.format.open_memmap(tmp_path / "car/a.npy", "w+", np.float32, (655_360, 64, 64))  # sparse
+    tracemalloc.start()
+    assert "about 10 GiB" in run("train", tmp_path, "-o", tmp_path / "m.kaa", code=1).stderr
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 400 * 2**20
+
+
+def test_the_command_prints_its_classes_and_gives_one_class_no_accuracy(tmp_path):
+    np.savez(tmp_path / "a.npz", frames=bars(1, 5)[0], labels=["fence"] * 5)
+    result = run("train", tmp_path / "a.npz", "-o", tmp_path / "m.kaa", "--recipe", "steps=5")
+    assert "fence (5)" in result.stderr
+    assert "novelty detector for the one class 'fence'" in result.stdout

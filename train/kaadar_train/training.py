@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from kaadar.classes.examples import evenly, gather_for
+from kaadar.classes.examples import counted, evenly, gather_for
 from kaadar.classes.fitting import ClassFitter, encode, encode_held_out, keep_samples
 from kaadar.classes.gallery import Gallery, LearntClass
 from kaadar.classes.kernels import plan_kernel
@@ -94,6 +94,9 @@ def _describe(split: Split, kind: Kind) -> None:
         "%d %s of %s in %d classes, taken as kind %s, scale %s",
         *(count, unit, dimensions(intake.shape), len(split.classes), kind, intake.scale),
     )
+    log.info("classes, with their examples: %s", counted(split.classes))
+    if 1 < intake.shape[1] <= intake.shape[2] / 8:
+        log.info("if each row is a range profile of its own, say --axes NW")
     log.info("holding out %d for the thresholds: %s", split.held_count, split.way)
 
 

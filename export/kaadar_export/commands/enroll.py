@@ -5,8 +5,9 @@ import click
 
 from kaadar.cli import options
 from kaadar.cli.display import progress, table
+from kaadar.cli.outputs import spare_inputs
+from kaadar.files.labels import class_name
 from kaadar.files.layout import Layout
-from kaadar.files.listing import class_name
 
 
 @click.command()
@@ -31,6 +32,7 @@ def command(
     The features stay frozen, so the other classes do not change and their data is not needed.
     MODEL is an exported .onnx file, which needs no PyTorch, or a .kaa checkpoint.
     """
+    spare_inputs(output, data)
     from kaadar.classes.enrolling import enroll_classes
     from kaadar.cli.reading import read_data_set
     from kaadar_export.commands.changing import open_to_change

@@ -4,6 +4,7 @@ from typing import get_args
 import click
 
 from kaadar.cli import options
+from kaadar.cli.outputs import spare_inputs
 from kaadar.model.card import Form, Precision
 from kaadar.text import printable
 
@@ -27,8 +28,7 @@ from kaadar.text import printable
 )
 def command(model: Path, output: Path, form: Form, precision: Precision) -> None:
     """Write the checkpoint MODEL as one ONNX file, after checking that the two agree."""
-    if output.exists() and output.samefile(model):
-        raise click.UsageError("the output would overwrite the checkpoint")
+    spare_inputs(output, model)
     from kaadar_export.api import export
     from kaadar_train.checkpoint.file import load
 

@@ -5,7 +5,7 @@ import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
 from kaadar_export.constants import floats, integers
-from kaadar_train.features.preprocessing import LEAST_VARIATION, TINY, Preprocessing
+from kaadar_train.features.preprocessing import LEAST_VARIATION, SKEW_WEIGHT, TINY, Preprocessing
 
 
 def preprocess(inputs: Var, plan: Preprocessing) -> tuple[Var, Var]:
@@ -23,6 +23,11 @@ def preprocess(inputs: Var, plan: Preprocessing) -> tuple[Var, Var]:
         for _ in range(plan.square_roots):
             level = op.mul(level, level)
         contrast = op.div(_mean(inputs), level)
+    if plan.guards_skew:
+        values = op.reshape(inputs, integers(0, 1, 1, -1))
+        standard = op.instance_normalization(values, floats([1]), floats([0]), epsilon=TINY)
+        skew = _mean(op.mul(op.mul(standard, standard), standard))
+        contrast = op.add(op.exp(op.mul(op.asinh(skew), floats(-SKEW_WEIGHT))), floats(1))
     if plan.map_shape[0] > 1 or not plan.square_roots:  # else normalising removes the mean
         varying = _remove_baseline(pooled, plan)
     if plan.needs_variation:

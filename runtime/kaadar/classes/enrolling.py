@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from kaadar.classes import holdout
-from kaadar.classes.examples import Examples, gather_for
-from kaadar.classes.fitting import ClassFitter, encode_held_out, keep_samples
+from kaadar.classes.examples import Examples, counted, gather_for
+from kaadar.classes.fitting import ClassFitter, encode, encode_held_out, keep_samples
 from kaadar.classes.gallery import LearntClass
 from kaadar.classes.labelled import DataSet
 from kaadar.classes.model import AnyEncoder, Encoder, Model
-from kaadar.classes.thresholds import check_accept, flatness_limit
+from kaadar.classes.thresholds import check_accept, flatness_limit, shows_object
 from kaadar.errors import DataError, SettingError
 from kaadar.model.frames import Array
 from kaadar.text import some
@@ -37,8 +37,9 @@ def enroll_classes(
             raise SettingError("give frames to enroll, or classes to remove with one left over")
         return replace(model, gallery=gallery, samples=samples)
     examples = gather_for(data, model.intake)
-    by_class = examples.by_class()
+    by_class = _usable(examples.by_class(), examples, model.encoder)
     holdout.check_enough(by_class)
+    log.info("classes, with their examples: %s", counted(by_class))
     fitter = ClassFitter(model.encoder, gallery, examples, seed)
     gallery = gallery.with_classes(
         _cross_validate(name, by_class[name], examples, fitter, model.encoder)
@@ -51,6 +52,18 @@ def enroll_classes(
         samples=samples | keep_samples(examples, by_class),
         provenance={**model.provenance, "enrolled": sorted(enrolled)},
     )
+
+
+def _usable(by_class: dict[str, Array], examples: Examples, encoder: Encoder) -> dict[str, Array]:
+    """Failed captures are recorded as unknown like any new object, and would widen its class."""
+    kept = {
+        name: own[shows_object(encode(encoder, examples, own).flatness)]
+        for name, own in by_class.items()
+    }
+    left_out = {name: len(own) - len(kept[name]) for name, own in by_class.items()}
+    if counts := [f"{count} of {name}" for name, count in left_out.items() if count]:
+        log.warning("left out, since they are blank or in another scale: %s", some(counts))
+    return kept
 
 
 def _cross_validate(
@@ -75,7 +88,9 @@ def recalibrate(model: Model[AnyEncoder], data: DataSet, accept: float | None) -
         raise DataError(f"none of {some(given)} is a class of the model: {some(model.names, 20)}")
     if strangers := [name for name in given if name not in by_class]:
         log.warning("left out, since the model lacks them (see `enroll`): %s", some(strangers))
+    by_class = _usable(by_class, examples, model.encoder)
     holdout.check_enough(by_class)
+    log.info("classes, with their examples: %s", counted(by_class))
     changed = {} if gallery.accept == model.gallery.accept else dict(gallery.classes)
     for name, positions in by_class.items():
         features, flatness = encode_held_out(model.encoder, examples, positions)

@@ -8,14 +8,15 @@ from itertools import groupby
 import numpy as np
 
 from kaadar.classes import holdout
-from kaadar.classes.labelled import DataSet, LabelledFrames
+from kaadar.classes.labelled import MAX_BYTES, DataSet, LabelledFrames, check_size
 from kaadar.errors import DataError, FrameError
+from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake
-from kaadar.model.frames import Array, centre_crop, prepare
+from kaadar.model.frames import Array, centre_crop, fill_missing, prepare
+from kaadar.text import some
 
 MARGIN = 1 / 8  # of the frame's size, on every side: enough for a shift and a stretch together
 TIME_MARGIN = 1 / 4  # of the window, before and after: what a clip half as long again has
-MAX_BYTES = 8 * 2**30
 VALUES_AT_ONCE = 2**19  # of inputs, which keeps a device's memory small and its cache warm
 
 
@@ -55,6 +56,10 @@ class Examples:
         return centre_crop(windows, *self.intake.shape[1:])[positions]
 
 
+def counted(by_class: dict[str, Array]) -> str:
+    return some((f"{name} ({len(own)})" for name, own in by_class.items()), most=100)
+
+
 def evenly(positions: Array, most: int) -> Array:
     """At most `most` of the positions, spread over all of them."""
     return positions[np.linspace(0, len(positions) - 1, min(most, len(positions))).astype(int)]
@@ -62,9 +67,12 @@ def evenly(positions: Array, most: int) -> Array:
 
 def gather_for(data: DataSet, intake: Intake) -> Examples:
     """Gather examples for a model that exists."""
-    collector = Collector()
+    collector, vote = Collector(), ScaleVote()
     for labelled in data:
         collector.add(labelled, intake)
+        vote.add(labelled.frames)
+    if vote.scale == "db" and intake.scale in ("magnitude", "power"):
+        raise DataError(f"the frames seem to be decibels, but the model's scale is {intake.scale}")
     return collector.finish(intake)
 
 
@@ -78,19 +86,18 @@ class Collector:
     def add(self, labelled: LabelledFrames, intake: Intake) -> None:
         margin, name = math.ceil(MARGIN * max(intake.shape[1:])), labelled.name
         try:
-            frames, spoiled = prepare(labelled.frames, intake, margin)
+            frames, spoiled = prepare(fill_missing(labelled.frames), intake, margin)
         except FrameError as error:
             raise DataError(f"{name}: {error}") from error
         if spoiled:
-            raise DataError(f"{name}: frame {labelled.first + spoiled[0]} holds NaN or infinity")
+            cause = "holds infinity, or nothing but NaN"
+            raise DataError(f"{name}: frame {labelled.first + spoiled[0]} {cause}")
         if labelled.frames.dtype == np.uint8:
             frames = frames.astype(np.uint8)
         numbers, labels = _cut(labelled, intake.window)
         self._bytes += numbers.size * frames[0].nbytes
-        if self._bytes > MAX_BYTES:
-            raise DataError(
-                f"the frames pass {MAX_BYTES // 2**30} GiB; use fewer, or a smaller --size"
-            )
+        # Once a fair part has been read, it shows how much the whole will come to.
+        check_size(self._bytes / (labelled.done if self._bytes > MAX_BYTES / 32 else 1))
         if labels:
             self._cuts.append((frames[numbers], labels, labelled.group))
 

@@ -1,8 +1,9 @@
 """Labelled frames to learn from, in one form whether they come from files or from arrays."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from kaadar.errors import DataError
 from kaadar.files.datasets import Chunk, by_recording
-from kaadar.files.layout import Layout, label_name
-from kaadar.files.listing import class_name
+from kaadar.files.labels import label_names
+from kaadar.files.layout import Layout
+from kaadar.files.listing import DataFile
 from kaadar.model.frames import Array, as_numbers, frame_shape
 from kaadar.text import dimensions
 
@@ -20,6 +22,7 @@ Labels = Array | Sequence[Any]
 
 NO_LABEL = ""
 FRAMES_AT_ONCE = 256
+MAX_BYTES = 8 * 2**30
 
 
 @dataclass(frozen=True)
@@ -32,26 +35,42 @@ class LabelledFrames:
     labels: Sequence[str | None]
     group: Hashable | None = None  # frames of one group are never split by holding out
     is_picture: bool = False
+    done: float = 1.0  # about what share of the data set has been read with these
 
 
 DataSet = Iterable[LabelledFrames]
 
 
-def from_chunks(chunks: Iterable[Chunk], layout: Layout) -> Iterator[LabelledFrames]:
-    window = layout.window or 1
-    leading_axes = set()
+def check_size(size: float) -> None:
+    if size > MAX_BYTES:
+        raise DataError(
+            f"the frames would take about {size / 2**30:.0f} GiB, and the limit is "
+            f"{MAX_BYTES // 2**30}; use fewer, or a smaller --size"
+        )
+
+
+def from_chunks(
+    chunks: Iterable[Chunk], files: list[DataFile], layout: Layout
+) -> Iterator[LabelledFrames]:
+    window, leading_axes = layout.window or 1, set()
+    sizes = {file.path: file.path.stat().st_size + 1 if file.path.exists() else 1 for file in files}
+    ends, total = dict(zip(sizes, accumulate(sizes.values()), strict=True)), sum(sizes.values())
     for number, parts in enumerate(by_recording(chunks, lambda chunk: chunk)):
-        for run in [list(parts)] if window > 1 else ([part] for part in parts):
-            chunk, file = run[0], run[0].file
+        for run in [_whole(parts)] if window > 1 else ([part] for part in parts):
+            chunk, file, last = run[0], run[0].file, run[-1]
             leading_axes.add(file.assumed_rows)
             is_recording = window > 1 or (file.rows > 1 and not file.labels)
+            path, unread = last.source.path, 0.0
+            if not last.file.holds_clips:
+                unread = max(1 - (last.first + len(last.frames)) / last.file.rows, 0)
             yield LabelledFrames(
-                str(chunk.source.path),
+                str(path.parent if window > 1 and chunk.is_whole_file else path),
                 chunk.first,
                 np.concatenate([part.frames for part in run]),
                 [label for part in run for label in part.labels],
                 chunk.source.session or (number if is_recording else None),
                 file.is_picture,
+                (ends[path] - unread * sizes[path]) / total,
             )
     length = max(leading_axes, default=0)
     if window == 1 and layout.model is None and len(leading_axes) == 1 and 1 < length <= 4:
@@ -59,6 +78,14 @@ def from_chunks(chunks: Iterable[Chunk], layout: Layout) -> Iterator[LabelledFra
             f"every file's first axis has the length {length}, which could be channels or frames; "
             "say --frame-axis none for channels, or --frame-axis first for frames"
         )
+
+
+def _whole(parts: Iterator[Chunk]) -> list[Chunk]:
+    """A recording's chunks, unless its first shows that it is too long to hold."""
+    first = next(parts)
+    if not first.file.holds_clips:
+        check_size(4 * first.file.rows * math.prod(first.file.row_shape))
+    return [first, *parts]
 
 
 def from_arrays(
@@ -69,7 +96,7 @@ def from_arrays(
             raise DataError(f"there are {len(frames)} frames or clips, but {len(values)} {name}")
     names = [NO_LABEL] * len(frames)
     if labels is not None:
-        names = [class_name(label_name(label)) for label in np.asarray(labels).ravel().tolist()]
+        names = label_names(labels, len(frames))
         if NO_LABEL in names:
             raise DataError(f"label {names.index(NO_LABEL)} is empty")
     items = [as_numbers(item) for item in frames]

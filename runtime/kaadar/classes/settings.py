@@ -108,6 +108,9 @@ class CalibrationSettings:
     least_contrast: float = 0.5
     # That least contrast is read at this quantile, so that a few failed captures do not set it.
     flatness_quantile: float = 0.99
+    # Frames with less than this share of the contrast that nine tenths of their class reach are
+    # strays, such as frames in the wrong scale, and do not count.
+    stray_contrast: float = 0.25
 
 
 CALIBRATION = CalibrationSettings()

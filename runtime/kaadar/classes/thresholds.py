@@ -93,9 +93,17 @@ def student_quantile(freedom: int, share: float) -> float:
     return math.sqrt(freedom) * math.tan(np.interp(share * masses[-1], masses, angles[1:]))
 
 
+def shows_object(flatness: Array) -> Array:
+    """Which of a class's examples are neither blank nor far flatter than the rest."""
+    usable = np.isfinite(flatness) & (np.abs(flatness - 1) > BLANK)
+    if usable.any() and (usual := 1 - np.quantile(flatness[usable], 0.9, method="lower")) > 0:
+        usable &= 1 - flatness >= CALIBRATION.stray_contrast * usual
+    return usable
+
+
 def flatness_limit(flatness: Array) -> float:
-    """Frames far flatter than a class's own are blank, or are decibels taken for magnitudes."""
-    values = flatness[np.isfinite(flatness) & (np.abs(flatness - 1) > BLANK)]  # blanks do not count
+    """Frames far flatter than a class's own are blank, or are in the wrong scale."""
+    values = flatness[shows_object(flatness)]
     quantile = CALIBRATION.flatness_quantile
     seen = float(np.quantile(values, quantile, method="lower")) if len(values) else 1.0
     if seen < 1:

@@ -8,6 +8,7 @@ import click
 from kaadar.classifier import Classifier
 from kaadar.cli import REPORT_WRITER, options
 from kaadar.cli.display import json_line, progress, table
+from kaadar.cli.outputs import new_file, spare_inputs
 from kaadar.evaluation.accuracy import Evaluation
 from kaadar.evaluation.playback import play
 from kaadar.files.datasets import labelled, read_chunks
@@ -19,10 +20,11 @@ from kaadar.files.listing import find_labelled
 @click.argument("model", type=options.FILE)
 @click.argument("data", type=options.EXISTING)
 @options.as_json
-@click.option("--report", type=options.new_file, metavar="FILE", help="Also write an HTML page.")
+@click.option("--report", type=new_file, metavar="FILE", help="Also write an HTML page.")
 @options.file_layout
 def command(model: Path, data: Path, as_json: bool, report: Path | None, layout: Layout) -> None:
     """Measure the exported MODEL on DATA. Classes that it lacks should come out as unknown."""
+    spare_inputs(report, model, data)
     classifier = Classifier(model)
     sources = progress(find_labelled(data), "deciding")
     chunks = labelled(read_chunks(sources, layout.for_model(classifier.card)))

@@ -7,6 +7,7 @@ import msgspec
 
 from kaadar.cli import CHECKPOINT_READER, options
 from kaadar.cli.display import card_rows, json_line, progress, report_failures, table
+from kaadar.cli.outputs import new_file, spare_inputs
 from kaadar.errors import DataError
 from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
@@ -20,7 +21,7 @@ from kaadar.text import dimensions, printable, some
 @click.argument("path", type=options.EXISTING)
 @click.option(
     "--sheet",
-    type=options.new_file,
+    type=new_file,
     metavar="FILE",
     help="Where to write the contact sheet of data, a PNG; by default a temporary file.",
 )
@@ -50,8 +51,9 @@ def _show_card(card: Card, identity: dict[str, str], as_json: bool) -> None:
 
 
 def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) -> None:
+    spare_inputs(sheet, path)
     failures: list[DataError] = []
-    sources = progress(find_labelled(path), "reading")
+    sources = progress(find_labelled(path, strict=False), "reading")
     survey = Survey(read_chunks(sources, layout, failures.append))
     if survey.frames:
         sheet = sheet or Path(tempfile.mkdtemp(prefix="kaadar-"), "sheet.png")

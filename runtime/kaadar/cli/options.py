@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from kaadar.cli.outputs import new_file
+
 Command = Callable[..., None]
 
 EXISTING = click.Path(exists=True, path_type=Path)
@@ -35,14 +37,15 @@ def shape(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.split("[x,]", text)))
 
 
-def new_file(text: str) -> Path:
-    """Checked now, so that a long job does not fail at its very end."""
-    path = Path(text)
-    if path.is_dir():
-        raise click.BadParameter(f"{text!r} is a folder")
-    if not path.parent.is_dir():
-        raise click.BadParameter(f"the folder {str(path.parent)!r} does not exist")
-    return path
+def axes(text: str) -> str:
+    letters = text.upper()
+    if not (
+        re.fullmatch("[NTCHWQ]+", letters) and "W" in letters and len(set(letters)) == len(text)
+    ):
+        raise click.BadParameter(
+            f"{text!r} must name each axis once by N, T, C, H, W or Q, with a W"
+        )
+    return letters
 
 
 def output(what: str) -> Callable[[Command], Command]:
@@ -80,15 +83,27 @@ def file_layout(command: Command) -> Command:
     @click.option(
         "--frame-shape", type=shape, metavar="HxW", help="The shape of frames that are stored flat."
     )
+    @click.option(
+        "--axes",
+        type=axes,
+        metavar="LETTERS",
+        help="What each axis is: N frames, T time in a clip, C channels, H height, W width, Q for "
+        "I and Q. For example NHWC, HWQ, or WH to transpose.",
+    )
+    @click.option("--label-array", metavar="NAME", help="The array that holds a file's labels.")
     @functools.wraps(command)
     def with_layout(
         arrays: tuple[str, ...],
         frame_axis: str | None,
         frame_shape: tuple[int, ...] | None,
+        axes: str | None,
+        label_array: str | None,
         **others: Any,
     ) -> None:
         from kaadar.files.layout import Layout  # imports NumPy, which --help does not need
 
-        command(layout=Layout(arrays, frame_axis, frame_shape), **others)
+        if axes and frame_axis:
+            raise click.UsageError("--axes says where the frames are, so leave out --frame-axis")
+        command(layout=Layout(arrays, frame_axis, frame_shape, axes, label_array), **others)
 
     return with_layout

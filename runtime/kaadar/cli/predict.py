@@ -33,10 +33,10 @@ def command(model: Path, paths: list[Path], as_json: bool, errors: bool, layout:
     for played in play(classifier, chunks, errors):
         chunk = played.chunk
         file = str(chunk.source.path)
-        alone = chunk.file.rows == 1 and not chunk.file.holds_clips
         for decision in played.decisions:
             if as_json:
                 print(json_line({"file": file, **msgspec.to_builtins(decision)}))
             else:
-                print(printable(f"{file}{'' if alone else [decision.seq]}  {verdict(decision)}"))
+                place = "" if chunk.is_whole_file else [decision.seq]
+                print(printable(f"{file}{place}  {verdict(decision)}"))
     report_failures(failures)

@@ -10,5 +10,5 @@ from kaadar.files.listing import find_labelled
 
 
 def read_data_set(data: Path, layout: Layout, label: str | None = None) -> DataSet:
-    files = progress(find_labelled(data, label), "reading")
-    return from_chunks(labelled(read_chunks(files, layout)), layout)
+    files = find_labelled(data, label)
+    return from_chunks(labelled(read_chunks(progress(files, "reading"), layout)), files, layout)

@@ -31,7 +31,12 @@ def setting(name: str, meaning: str, **details: Any) -> Callable[[Command], Comm
 @click.argument("model", type=options.FILE, envvar="KAADAR_MODEL")
 @setting("frames", "Where sensors send frames.", metavar="ENDPOINT")
 @setting("decisions", "Where subscribers listen.", metavar="ENDPOINT")
-@setting("max-age", "Shed frames that queued longer than this.", type=POSITIVE, metavar="SECONDS")
+@setting(
+    "max-age",
+    "Shed frames that are this much later than their stream's quickest.",
+    type=POSITIVE,
+    metavar="SECONDS",
+)
 @setting("idle", "Forget a stream after this much silence.", type=POSITIVE, metavar="SECONDS")
 @setting("key", "The server's .key_secret file; turns encryption on.", type=options.FILE)
 @setting("allow", "The folder of the .key files of allowed clients.", type=options.FOLDER)

@@ -1,10 +1,10 @@
 """Measuring an exported model on labelled data. This needs NumPy only, so it runs on a device."""
 
 import statistics
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,8 @@ from kaadar.files.datasets import by_recording
 from kaadar.model.card import Card
 from kaadar.model.frames import Array
 from kaadar.stream.decisions import Decision
+
+PICTURED_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,7 @@ class Evaluation:
         """Take in the decisions, yielding each case for whoever wants to picture it."""
         for recording in by_recording(played, lambda part: part.chunk):
             parts = self.events.watch(recording)
-            for case in self._clips(list(parts)) if self.card.window > 1 else self._frames(parts):
+            for case in self._clips(parts) if self.card.window > 1 else self._frames(parts):
                 if case is None:
                     self.undecided += 1
                 else:
@@ -61,23 +63,40 @@ class Evaluation:
                 if truth is not None:
                     decision = part.decisions[index]
                     outcome = _vote(truth, [decision])
-                    name = chunk.source.path.name + (f"[{decision.seq}]" * (chunk.file.rows > 1))
+                    name = chunk.source.path.name + (
+                        f"[{decision.seq}]" * (not chunk.is_whole_file)
+                    )
                     yield Case(outcome, name, chunk.frames[index : index + 1]) if outcome else None
 
-    def _clips(self, parts: list[Played]) -> Iterator[Case | None]:
+    def _clips(self, parts: Iterable[Played]) -> Iterator[Case | None]:
         """A labelled run of frames is judged by the windows whose middles lie in it."""
-        window, start = self.card.window, 0
-        frames = np.concatenate([part.chunk.frames for part in parts])
-        decisions = [decision for part in parts for decision in part.decisions]
-        for truth, run in groupby(label for part in parts for label in part.chunk.labels):
-            stop = start + len(list(run))
-            if truth is not None:
-                first = min(start + window // 2, len(decisions) - 1)
-                outcome = _vote(truth, decisions[first : max(stop + window // 2, window)])
-                middle = min(max((start + stop - window) // 2, 0), len(frames) - window)
-                name = parts[0].chunk.source.path.name
-                yield Case(outcome, name, frames[middle : middle + window]) if outcome else None
-            start = stop
+        window, runs = self.card.window, deque[tuple[str | None, int, int]]()  # label, start, stop
+        decisions: list[Decision] = []
+        recent: deque[Array] = deque()  # only the latest frames are kept, to picture a case by
+
+        def judged(truth: str, start: int, stop: int) -> Case | None:
+            first = min(start + window // 2, len(decisions) - 1)
+            outcome = _vote(truth, decisions[first : max(stop + window // 2, window)])
+            middle = (start + stop - window) // 2 - (len(decisions) - len(recent))
+            at = max(min(middle, len(recent) - window), 0)
+            pictured = np.stack(list(islice(recent, at, at + window)))
+            return Case(outcome, name, pictured) if outcome else None
+
+        for part in parts:
+            name, frames = part.chunk.source.path.name, part.chunk.frames
+            for truth, run in groupby(part.chunk.labels):
+                start = stop = runs[-1][2] if runs else 0
+                if runs and runs[-1][0] == truth:
+                    start = runs.pop()[1]
+                runs.append((truth, start, stop + len(list(run))))
+            decisions += part.decisions
+            recent.extend(frames)
+            while len(runs) > 1 and runs[0][2] + window <= len(decisions):
+                if (ended := runs.popleft())[0] is not None:
+                    yield judged(ended[0], *ended[1:])
+            for _ in range(len(recent) - 2 * window - PICTURED_BYTES // frames[0].nbytes):
+                recent.popleft()
+        yield from (judged(truth, start, stop) for truth, start, stop in runs if truth is not None)
 
     def summary(self) -> dict[str, Any]:
         """Shares run from 0 to 1, and are None where the data cannot show them."""

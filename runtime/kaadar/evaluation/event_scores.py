@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kaadar.evaluation.playback import Played
-from kaadar.files.listing import Span
+from kaadar.files.lists import Span
 from kaadar.model.card import Card
 from kaadar.stream.decisions import Event
 

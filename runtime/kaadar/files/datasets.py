@@ -1,15 +1,16 @@
 """Reading sources as chunks of labelled frames, in bounded memory."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from kaadar.errors import DataError
 from kaadar.files.layout import CHUNK_BYTES, FrameFile, Layout, open_frames
-from kaadar.files.listing import DataFile, class_name
+from kaadar.files.listing import DataFile
 from kaadar.model.frames import Array
 
 MOST_GATHERED = 256
@@ -19,13 +20,14 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive frames of one recording, which is a file or a clip within one."""
+    """Consecutive frames of one recording, which is a file, a clip within one, or a folder."""
 
     source: DataFile
     file: FrameFile
     first: int  # where in the recording it begins
     frames: Array  # (N, channels, height, width), in the file's own type
     labels: list[str | None]
+    is_whole_file: bool = False  # and so, with a window, one frame of the clip that its folder is
 
 
 def read_chunks(
@@ -34,9 +36,16 @@ def read_chunks(
     on_error: Callable[[DataError], None] | None = None,
 ) -> Iterator[Chunk]:
     """Read every source. Without `on_error`, the first bad file ends it."""
+    clip: tuple[Path, int] | None = None  # a folder of single frames, and how many it has given
     for source in sources:
         try:
-            yield from _chunks(source, layout)
+            for chunk in _chunks(source, layout):
+                if (layout.window or 1) > 1 and chunk.is_whole_file:
+                    first = clip[1] if clip and clip[0] == source.path.parent else 0
+                    chunk, clip = replace(chunk, first=first), (source.path.parent, first + 1)
+                else:
+                    clip = None
+                yield chunk
         except DataError as error:
             if on_error is None:
                 raise
@@ -44,28 +53,43 @@ def read_chunks(
 
 
 def _chunks(source: DataFile, layout: Layout) -> Iterator[Chunk]:
-    with open_frames(source.path, layout) as file:
-        length = file.row_shape[0] if file.holds_clips else file.rows
-        for span in source.spans:
-            if max(span.start + 1, span.stop or 0) > length:
-                raise DataError(
-                    f"it has {length} frames, so the list's {span.label!r} ends past it"
-                )
-        for first, rows in file.chunks():
-            own = file.labels[first : first + len(rows)] if file.labels else None
-            if file.holds_clips:
-                for index, clip in enumerate(rows):
-                    labels = _labels(source, 0, len(clip), own and [own[index]] * len(clip))
-                    yield Chunk(source, file, 0, clip, labels)
-            else:
-                yield Chunk(source, file, first, rows, _labels(source, first, len(rows), own))
+    with open_frames(source.path, layout) as parts:
+        # Cells of one frame each are numbered on, as the rows of one array would be.
+        are_frames = all(part.rows == 1 and not part.holds_clips for part in parts)
+        for number, file in enumerate(parts):
+            length = file.row_shape[0] if file.holds_clips else file.rows
+            _check_spans(source, len(parts) if are_frames else length)
+            own = _own_labels(source, file, layout)
+            for first, rows in file.chunks():
+                labels = own and own[first : first + len(rows)]
+                if file.holds_clips:
+                    for index, clip in enumerate(rows):
+                        all_one = labels and [labels[index]] * len(clip)
+                        yield Chunk(source, file, 0, clip, all_one or _labels(source, 0, len(clip)))
+                else:
+                    first += number * are_frames
+                    labels = labels or _labels(source, first, len(rows))
+                    yield Chunk(source, file, first, rows, labels, are_frames and len(parts) == 1)
 
 
-def _labels(source: DataFile, first: int, count: int, own: list[str] | None) -> list[str | None]:
-    """A folder's or a list's labels come before the file's own, and a later span before all."""
-    if own and not source.spans:
-        names = {label: class_name(label) for label in set(own)}
-        return [names[label] for label in own]
+def _check_spans(source: DataFile, length: int) -> None:
+    for span in source.spans:
+        if max(span.start + 1, span.stop or 0) > length:
+            raise DataError(f"it has {length} frames, so the list's {span.label!r} ends past it")
+
+
+def _own_labels(source: DataFile, file: FrameFile, layout: Layout) -> list[str | None] | None:
+    """A folder's or a list's label comes before the file's own, unless those only mark frames."""
+    if not (file.labels and source.spans):
+        return [*file.labels] if file.labels else None
+    is_recording = (layout.window or 1) > 1 and not file.holds_clips
+    if is_recording and set(file.labels) == {"0", "1"} and source.spans[-1].is_whole:
+        return [source.spans[-1].label if mark == "1" else None for mark in file.labels]
+    return None
+
+
+def _labels(source: DataFile, first: int, count: int) -> list[str | None]:
+    """Of spans that overlap, the later one counts."""
     labels: list[str | None] = [None] * count
     for span in source.spans:
         start, stop = max(span.start - first, 0), min((span.stop or first + count) - first, count)
@@ -80,7 +104,8 @@ def labelled(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         if not (chunk.source.spans or chunk.file.labels):
             raise DataError(
                 f"{chunk.source.path} has no labels. Give a folder with a subfolder per class, "
-                "an .npz with `frames` and `labels`, or a CSV list with `path` and `label`"
+                "a file with an array of labels (see --label-array), or a list with the columns "
+                "path and label"
             )
         yield chunk
 

@@ -1,30 +1,19 @@
 """Which library opens which file. Each opener gives the file's arrays by name."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Protocol
 
 import numpy as np
 
 from kaadar.files.npy import open_npy, open_npz
 from kaadar.files.pictures import open_picture, open_tiff
-from kaadar.files.tables import open_text
-from kaadar.model.frames import Array
+from kaadar.files.stored import Cells, Stored, check_frame_size, check_loadable
+from kaadar.files.tables import TEXT_SUFFIXES, open_text
 
-
-class Stored(Protocol):
-    """An array that may still be on disk, so that it can be read a slice at a time."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-
-    def __getitem__(self, rows: slice, /) -> Array: ...
-
+_MATLAB_BYTES = {"logical": 1, "int8": 1, "uint8": 1, "int16": 2, "uint16": 2, "single": 4}
 
 Opener = Callable[[Path, ExitStack], Mapping[str, Stored]]
 
@@ -42,27 +31,52 @@ def open_matlab(path: Path, resources: ExitStack) -> dict[str, Stored]:
     from pymatreader import read_mat  # gives v7.3 arrays their axes as MATLAB shows them
 
     def arrays(name: str, value: object) -> Iterator[tuple[str, Stored]]:
+        items = value if isinstance(value, list) else []
         if isinstance(value, np.ndarray):
             yield name, value
+        elif items and all(isinstance(item, str | int | float) for item in items):
+            yield name, np.array(items)
+        elif items and all(isinstance(item, np.ndarray) and item.size > 1 for item in items):
+            yield name, Cells(items)
         elif isinstance(value, dict | list):
             for key, inner in value.items() if isinstance(value, dict) else enumerate(value, 1):
                 yield from arrays(f"{name}.{key}" if name else str(key), inner)
 
-    return dict(arrays("", read_mat(path)))
+    check_loadable(_matlab_bytes(path))
+    return dict(arrays("", {k: v for k, v in read_mat(path).items() if not k.startswith("__")}))
+
+
+def _matlab_bytes(path: Path) -> int:
+    """The size that a file declares, which compression may hide."""
+    import h5py
+    import scipy.io  # which pymatreader brings
+
+    if h5py.is_hdf5(path):
+        with ExitStack() as resources:
+            arrays = open_hdf5(path, resources).values()
+            return sum(math.prod(each.shape) * each.dtype.itemsize for each in arrays)
+    listed = scipy.io.whosmat(path, appendmat=False)
+    return sum(math.prod(shape) * _MATLAB_BYTES.get(kind, 8) for _, shape, kind in listed)
 
 
 def open_mstar(path: Path, resources: ExitStack) -> dict[str, Stored]:
     """A Phoenix header in ASCII, then big-endian magnitudes, then phases."""
-    content = path.read_bytes()
+    with path.open("rb") as file:
+        header = file.read(8192)
 
     def field(name: bytes) -> int:
-        if found := re.search(rb"^%s= *(\d+)" % name, content[:8192], re.MULTILINE):
+        if found := re.search(rb"^%s= *(\d+)" % name, header, re.MULTILINE):
             return int(found[1])
         raise ValueError(f"it has no MSTAR header with {name.decode()}")
 
     start = field(b"PhoenixHeaderLength") + field(b"native_header_length")
     shape = field(b"NumberOfRows"), field(b"NumberOfColumns")
-    return {"magnitude": np.frombuffer(content, ">f4", shape[0] * shape[1], start).reshape(shape)}
+    check_frame_size(shape)
+    dtype = ">u2" if field(b"native_header_length") else ">f4"  # whole scenes have 16 bits
+    values = np.fromfile(path, dtype, math.prod(shape), offset=start)
+    if values.size < math.prod(shape):
+        raise ValueError("it is cut short")
+    return {"magnitude": values.reshape(shape)}
 
 
 OPENERS: dict[str, Opener] = {
@@ -72,7 +86,7 @@ OPENERS: dict[str, Opener] = {
     ".npz": open_npz,
     ".mat": open_matlab,
     **dict.fromkeys((".h5", ".hdf5"), open_hdf5),
-    **dict.fromkeys((".csv", ".tsv", ".txt"), open_text),
+    **dict.fromkeys(TEXT_SUFFIXES, open_text),
 }
 
 

@@ -1,5 +1,6 @@
-"""Finding the frames in a file: which array, and along which axis."""
+"""Finding the frames in a file: which array holds them, which their labels, and how they lie."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -9,15 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from kaadar.errors import DataError, KaadarError
-from kaadar.files.formats import OPENERS, Stored, opener_for
+from kaadar.files.axes import Arranged, fit_axes, infer_axes, plain_axes
+from kaadar.files.formats import OPENERS, opener_for
+from kaadar.files.labels import find_label_array, label_names, read_labels
 from kaadar.files.pictures import PAGES
+from kaadar.files.stored import Cells, Stored, as_complex_if_records, check_frame_size
+from kaadar.lfs import lfs_cause
 from kaadar.model.card import Intake
-from kaadar.model.frames import Array, check_shape, frame_shape
+from kaadar.model.frames import Array, check_shape
 from kaadar.text import dimensions, some
 
+log = logging.getLogger(__name__)
+
 CHUNK_BYTES = 4 * 2**20
-MAX_FRAME_VALUES = 2**26
-SINGLE = "none"
+NAMELESS = ("array", "matrix", "magnitude")  # what formats without names call their one array
+MOST_SIDE_COLUMNS = 8  # of a table that only says something about each frame
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,10 @@ class Layout:
     """What the user has said about the files, and what the model tells."""
 
     arrays: tuple[str, ...] = ()  # several become channels
-    frame_axis: str | None = None  # "first", "last" or SINGLE
+    frame_axis: str | None = None  # "first", "last" or "none"
     frame_shape: tuple[int, ...] | None = None  # of frames stored flat
+    axes: str | None = None  # a letter for each, as in `axes.py`
+    label_array: str | None = None
     window: int | None = None  # not yet known to `inspect`
     model: Intake | None = None  # frames that it cannot take are an error
 
@@ -36,22 +45,21 @@ class Layout:
 
 @dataclass(frozen=True)
 class FrameFile:
-    """An open file, seen as `rows` rows, each a frame or a whole clip."""
+    """An open file, or one cell of it, seen as `rows` rows. Each is a frame or a whole clip."""
 
-    arrays: list[Stored]  # rows first
-    row_shape: tuple[int, ...]  # of one array: (channels, height, width), after time in a clip
-    labels: list[str] | None  # one a row, where the file has its own
-    is_picture: bool
-    assumed_rows: int  # the length of a first axis that might also have been channels, or 0
+    arrays: list[Arranged]
+    labels: list[str] | None = None  # one a row, where the file has its own
+    is_picture: bool = False
+    assumed_rows: int = 0  # the length of a first axis that might also have been channels
 
     @property
     def rows(self) -> int:
-        return self.arrays[0].shape[0]
+        return self.arrays[0].length("N")
 
     @property
-    def frame_shape(self) -> tuple[int, int, int]:
-        channels, height, width = self.row_shape[-3:]
-        return channels * len(self.arrays), height, width
+    def row_shape(self) -> tuple[int, ...]:
+        *time, channels, height, width = self.arrays[0].row_shape
+        return *time, channels * len(self.arrays), height, width
 
     @property
     def holds_clips(self) -> bool:
@@ -59,14 +67,15 @@ class FrameFile:
 
     def chunks(self) -> Iterator[tuple[int, Array]]:
         """The rows, a few megabytes at a time, each lot with the number of its first."""
-        step = max(CHUNK_BYTES // (math.prod(self.row_shape) * self.arrays[0].dtype.itemsize), 1)
+        row_bytes = math.prod(self.row_shape) * self.arrays[0].stored.dtype.itemsize
+        step = max(CHUNK_BYTES // row_bytes, 1)
         for first in range(0, self.rows, step):
-            parts = [a[first : first + step].reshape(-1, *self.row_shape) for a in self.arrays]
+            parts = [array.read(first, first + step) for array in self.arrays]
             yield first, parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-3)
 
 
 @contextmanager
-def open_frames(path: Path, layout: Layout) -> Iterator[FrameFile]:
+def open_frames(path: Path, layout: Layout) -> Iterator[list[FrameFile]]:
     """Open a file. Whatever goes wrong while it is open is reported with its name."""
     opener = opener_for(path)
     if opener is None:
@@ -76,10 +85,10 @@ def open_frames(path: Path, layout: Layout) -> Iterator[FrameFile]:
         )
     try:
         with ExitStack() as resources:
-            file = _arrange(opener(path, resources), layout, path.suffix.lower() == ".mat")
-            if layout.model:
-                check_shape(file.frame_shape, layout.model)
-            yield file
+            parts = _arrange(opener(path, resources), layout, path.suffix.lower() == ".mat")
+            for part in parts:
+                _check(part, layout)
+            yield parts
     except ModuleNotFoundError:
         raise
     except Exception as error:  # each library has its own ways to fail on a corrupt file
@@ -88,106 +97,161 @@ def open_frames(path: Path, layout: Layout) -> Iterator[FrameFile]:
             why = "it is not UTF-8 text; save it as UTF-8"
         elif not isinstance(error, KaadarError | ValueError | PermissionError):
             why = f"it is damaged or of another format ({why})"
-        raise DataError(f"cannot read {path}: {why}") from error
+        raise DataError(f"cannot read {path}: {lfs_cause(path) or why}") from error
 
 
-def _arrange(named: Mapping[str, Stored], layout: Layout, is_matlab: bool) -> FrameFile:
+def _check(part: FrameFile, layout: Layout) -> None:
+    check_frame_size(part.row_shape)
+    if part.holds_clips and layout.window == 1:
+        raise DataError(
+            f"its rows are clips of {dimensions(part.row_shape)}, which need a --window"
+        )
+    if layout.model:
+        check_shape(part.row_shape[-3:], layout.model)
+    if part.labels is not None and len(part.labels) != part.rows:
+        raise DataError(
+            f"it has {part.rows} frames but {len(part.labels)} labels; if its frames lie along "
+            "another axis, say so with --axes"
+        )
+
+
+def _arrange(named: Mapping[str, Stored], layout: Layout, is_matlab: bool) -> list[FrameFile]:
     if PAGES in named and isinstance(pages := named[PAGES], np.ndarray) and pages.ndim == 4:
-        if layout.model and (layout.model.shape[0], pages.shape[1]) == (3, 1):
-            pages = pages.repeat(3, axis=1)  # a colour picture that happens to be grey
-        return FrameFile([pages], pages.shape[1:], None, True, 0)
-    names = _choose(named, layout)
-    arrays, labels = [named[name] for name in names], None
-    shape = arrays[0].shape
-    if any(array.shape != shape for array in arrays):
+        return [_picture(pages, layout)]
+    named = {name: as_complex_if_records(array) for name, array in named.items()}
+    label_array = layout.label_array or find_label_array(named)
+    if label_array and label_array not in named:
+        raise DataError(f"it has no array {label_array!r} of labels, only {_listing(named)}")
+    if label_array in layout.arrays:
+        label_array = None
+    names = _choose({n: array for n, array in named.items() if n != label_array}, layout)
+    arrays = [named[name] for name in names]
+    if any(array.shape != arrays[0].shape for array in arrays):
         raise DataError(f"channels must share one shape, but it has {_listing(named)}")
-    if math.prod(shape) == 0:
+    if math.prod(arrays[0].shape) == 0:
         raise DataError("it holds no frames")
-    if names == ["frames"] and "labels" in named:
-        labels = _labels(named["labels"])
-    declared = names == ["frames"] and not is_matlab
-    axis = layout.frame_axis or (
-        "first" if labels else _frame_axis(shape, layout, declared, is_matlab)
+    labels = None
+    if label_array:
+        stored, shape = named[label_array], arrays[0].shape
+        is_meant = layout.label_array or (label_array, *names) == ("labels", "frames")
+        counts = [n for n in (shape[0], shape[-1]) if n in stored.shape]
+        if is_meant or counts:  # otherwise the name is a coincidence
+            labels = label_names(read_labels(stored), counts[0] if counts else None)
+    if isinstance(cells := arrays[0], Cells) and len(arrays) == 1:
+        return _cells(cells, labels, layout)
+    return [_frames(arrays, labels, layout, names == ["frames"] and not is_matlab, is_matlab)]
+
+
+def _picture(pages: Array, layout: Layout) -> FrameFile:
+    model, axes = layout.model, "NCHW"
+    if model and (model.shape[0], pages.shape[1]) == (3, 1):
+        pages = pages.repeat(3, axis=1)  # a colour picture that happens to be grey
+    is_transposed = layout.axes is not None and layout.axes.find("W") < layout.axes.find("H")
+    if is_transposed or _is_upright_profile(pages.shape[2:], layout):
+        axes = "NCWH"
+    return FrameFile([Arranged(pages, axes, pages.shape)], is_picture=True)
+
+
+def _cells(cells: Cells, labels: list[str] | None, layout: Layout) -> list[FrameFile]:
+    if labels is not None and len(labels) != len(cells.items):
+        raise DataError(f"it has {len(cells.items)} cells but {len(labels)} labels")
+    parts = [_frames([item], None, layout, False, True) for item in cells.items]
+    if labels is None:
+        return parts
+    return [replace(part, labels=[n] * part.rows) for part, n in zip(parts, labels, strict=True)]
+
+
+def _frames(
+    arrays: list[Stored], labels: list[str] | None, layout: Layout, declared: bool, is_matlab: bool
+) -> FrameFile:
+    """A `declared` array is named `frames`, and has them along its first axis."""
+    shape, model, is_assumed = arrays[0].shape, layout.model, False
+    if layout.frame_shape:
+        shape, axes = _unfold(shape, layout, layout.frame_shape)
+    elif layout.axes:
+        axes = fit_axes(layout.axes, shape)
+    elif layout.frame_axis:
+        axes = plain_axes(len(shape), layout.frame_axis)
+        if axes == "HWN" and shape[-1] == 2:
+            log.warning("took a last axis of 2 for two frames; if it is I and Q, say --axes HWQ")
+    else:
+        if model and len(arrays) > 1:
+            model = Intake(shape=(model.shape[0] // len(arrays), *model.shape[1:]), crop=model.crop)
+        count = len(labels) if labels else None
+        axes = infer_axes(shape, model, frames_first=declared, is_matlab=is_matlab, labels=count)
+        is_assumed = axes == "NHW" and not (declared or labels)
+    if not layout.axes:
+        axes = _with_clips(axes, shape, layout, labelled=labels is not None)
+        if axes == "HW" and _is_upright_profile(shape, layout):
+            axes = "WH"
+    arranged = [Arranged(array, axes, shape) for array in arrays]
+    return FrameFile(arranged, labels, assumed_rows=shape[0] * is_assumed)
+
+
+def _is_upright_profile(shape: tuple[int, ...], layout: Layout) -> bool:
+    """One column is the same frame as one row, unless the model itself takes a column."""
+    return shape[1] == 1 < shape[0] and not (layout.model and layout.model.shape[1] > 1)
+
+
+def _with_clips(axes: str, shape: tuple[int, ...], layout: Layout, labelled: bool) -> str:
+    """With a window, a label is either a clip's, or that of one frame of a recording."""
+    if axes != "NCHW" or not labelled or (layout.window or 1) == 1:
+        return axes
+    has_channels = (
+        shape[1] == layout.model.shape[0] if layout.model else shape[1] < (layout.window or 1)
     )
-    if axis != "first":
-        arrays = [np.moveaxis(a[:], -1, 0) if axis == "last" else a[:][None] for a in arrays]
-    if labels is not None and len(labels) != arrays[0].shape[0]:
-        raise DataError(f"it has {arrays[0].shape[0]} frames but {len(labels)} labels")
-    unsure = len(shape) == 3 and axis == "first" and not (declared or layout.frame_axis)
-    row_shape = _row_shape(arrays[0].shape[1:], layout, labelled=labels is not None)
-    return FrameFile(arrays, row_shape, labels, False, shape[0] if unsure else 0)
+    return axes if has_channels else "NTHW"
+
+
+def _unfold(
+    shape: tuple[int, ...], layout: Layout, frame: tuple[int, ...]
+) -> tuple[tuple[int, ...], str]:
+    """The shape and the axes of an array of flat frames."""
+    own = (layout.axes or "").replace("N", "") or plain_axes(len(frame), "none")
+    if len(own) != len(frame):
+        raise DataError(f"--axes {layout.axes} does not fit --frame-shape {dimensions(frame)}")
+    if sorted(own) == sorted("CHW"[-len(own) :]):  # the shape is the frame's, whatever the order
+        frame = tuple(frame["CHW"[-len(own) :].index(letter)] for letter in own)
+    values = math.prod(frame)
+    is_last = layout.frame_axis == "last" or (layout.axes or "").endswith("N")
+    if math.prod(shape) == values:
+        return frame, own
+    if not is_last and math.prod(shape[1:]) == values:
+        return (shape[0], *frame), f"N{own}"
+    if layout.frame_axis != "first" and math.prod(shape[:-1]) == values:
+        return (*frame, shape[-1]), f"{own}N"
+    raise DataError(
+        f"its frames hold {math.prod(shape[1:]) if shape[1:] else shape[0]} values, which "
+        f"--frame-shape {dimensions(layout.frame_shape or ())} does not"
+    )
 
 
 def _choose(named: Mapping[str, Stored], layout: Layout) -> list[str]:
     numeric = [name for name, array in named.items() if array.dtype.kind in "uifcb" and array.shape]
     if layout.arrays:
         if missing := [name for name in layout.arrays if name not in numeric]:
-            if len(numeric) == 1 and numeric[0] in ("array", "matrix", "magnitude"):
+            if len(numeric) == 1 and numeric[0] in NAMELESS:
                 return numeric  # formats without names may share a folder with those that have them
             raise DataError(f"it has no array of numbers {missing[0]!r}, only {_listing(named)}")
         return list(layout.arrays)
     if "frames" in numeric:
         return ["frames"]
-    # Scalars and vectors beside a matrix are its axes, labels or settings.
-    matrices = [name for name in numeric if sum(n > 1 for n in named[name].shape) > 1] or numeric
-    if not matrices:
-        raise DataError(f"it holds no array of numbers, only {_listing(named) or 'nothing'}")
+    # Scalars, vectors and narrow tables beside a matrix are its axes, times or settings.
+    sides = {name: sorted(n for n in array.shape if n > 1) for name, array in named.items()}
+    matrices = [name for name in named if len(sides[name]) > 1]
+    if any(len(sides[name]) > 2 for name in matrices):
+        matrices = [n for n in matrices if len(sides[n]) > 2 or sides[n][0] > MOST_SIDE_COLUMNS]
+    matrices = [n for n in matrices if n in numeric or named[n].dtype.names] or numeric
     if len(matrices) > 1:
         raise DataError(f"it has several arrays: {_listing(named)}; choose with --array NAME")
+    if not set(matrices) & set(numeric):
+        raise DataError(f"it holds no array of numbers, only {_listing(named) or 'nothing'}")
     return matrices
 
 
-def _frame_axis(shape: tuple[int, ...], layout: Layout, declared: bool, is_matlab: bool) -> str:
-    """Frames lie along the first axis. Where a file suggests otherwise, ask."""
-    model = layout.model.shape if layout.model else None
-    if layout.frame_shape:
-        return SINGLE if math.prod(shape) == math.prod(layout.frame_shape) else "first"
-    if len(shape) < 3:
-        return "first" if model and model[1] == 1 and len(shape) == 2 else SINGLE
-    if model and len(shape) == 3 and shape[0] == model[0] > 1 and len(layout.arrays) < 2:
-        return SINGLE
-    if declared or (model and shape[-2:] == model[1:]):
-        return "first"
-    square_first = len(shape) == 3 and shape[0] == shape[1] != shape[2]
-    if square_first or (shape[-2] != shape[-1] and (is_matlab or shape[-1] <= 4)):
-        raise DataError(
-            f"its array is {dimensions(shape)}, and it is unclear which axis counts the frames; "
-            "say --frame-axis first, last or none (channels come before height and width)"
-        )
-    return "first"
-
-
-def _row_shape(shape: tuple[int, ...], layout: Layout, labelled: bool) -> tuple[int, ...]:
-    if math.prod(shape) > MAX_FRAME_VALUES:
-        raise DataError(f"a frame of {dimensions(shape)} is past the limit of {MAX_FRAME_VALUES}")
-    if layout.frame_shape:
-        if math.prod(shape) != math.prod(layout.frame_shape):
-            raise DataError(
-                f"its frames hold {math.prod(shape)} values, which --frame-shape "
-                f"{dimensions(layout.frame_shape)} does not"
-            )
-        shape = layout.frame_shape
-    if layout.window != 1 and (len(shape) == 4 or (labelled and layout.window)):
-        if len(shape) < 3:
-            raise DataError("with a window, each label needs a clip: (clips, time, height, width)")
-        return shape[0], *frame_shape(shape[1:])
-    if len(shape) == 4:
-        raise DataError(f"its rows are clips of {dimensions(shape)}, which need a --window")
-    return frame_shape(shape)
-
-
-def _labels(stored: Stored) -> list[str]:
-    if stored.dtype.hasobject:
-        raise DataError("its labels are pickled objects; save them as labels.astype(str)")
-    values = stored[:].ravel() if stored.shape else np.array([])
-    return [label_name(value) for value in values.tolist()]
-
-
-def label_name(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
 def _listing(named: Mapping[str, Stored]) -> str:
-    return some((f"{name} ({dimensions(array.shape)})" for name, array in named.items()), most=20)
+    def described(array: Stored) -> str:
+        fields = f" records of {some(array.dtype.names)}" if array.dtype.names else ""
+        return dimensions(array.shape) + fields
+
+    return some((f"{name} ({described(array)})" for name, array in named.items()), most=20)

@@ -1,16 +1,17 @@
-"""Which files a path stands for, and how they are labelled: class folders or a CSV list."""
+"""Which files a path stands for, and how they are labelled: by class folders or by a list."""
 
 import logging
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from kaadar.errors import DataError
 from kaadar.files.formats import opener_for
-from kaadar.files.tables import read_lines, split_cells
+from kaadar.files.labels import class_name
+from kaadar.files.lists import Span, is_list, read_list
+from kaadar.files.tables import is_note
 from kaadar.text import some
 
 log = logging.getLogger(__name__)
@@ -19,20 +20,9 @@ MAX_DEPTH = 32
 _STRAY = re.compile(
     r"[.~]|__MACOSX$|@eaDir$|thumbs\.db$|desktop\.ini$|(readme|licen[cs]e)(\.\w+)?$", re.IGNORECASE
 )
-_PATH_COLUMN = re.compile(r'(^|[,;\t])[ "]*path[ "]*([,;\t]|$)', re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Span:
-    """Frames `start` up to but not including `stop` show `label`."""
-
-    label: str
-    start: int = 0
-    stop: int | None = None
-
-    @property
-    def is_whole(self) -> bool:
-        return self.start == 0 and self.stop is None
+_SPLIT = re.compile(
+    r"(train|test|val|valid|validation|eval|dev)(ing)?[-_ ]?(set|data)?\d*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -42,45 +32,48 @@ class DataFile:
     session: Path | None = None  # the subfolder of its class that it lies in
 
 
-def class_name(text: str) -> str:
-    """One spelling for a name, whichever system wrote it."""
-    return unicodedata.normalize(
-        "NFC", text.encode(errors="surrogateescape").decode(errors="replace")
-    )
-
-
-def find_files(paths: Iterable[Path]) -> list[DataFile]:
+def find_files(paths: Iterable[Path], needs_labels: bool = False) -> list[DataFile]:
     """The data files in files, folders and lists, in natural order."""
-    sources = []
+    files = []
     for path in paths:
         if path.is_dir():
-            sources += [DataFile(file) for file in _data_files(path)]
+            files += [DataFile(file) for file in _data_files(path)]
+        elif not path.exists():
+            raise DataError(f"{path} does not exist")
+        elif is_list(path):
+            files += [DataFile(*entry) for entry in read_list(path, needs_labels).items()]
         else:
-            sources += _read_list(path) or [DataFile(path)]
-    return sources
+            files.append(DataFile(path))
+    return files
 
 
-def find_labelled(data: Path, label: str | None = None) -> list[DataFile]:
-    """The files of a data set. `label` puts all of them into one class."""
+def every_file(path: Path) -> list[Path]:
+    """All that a path may stand for, whether or not it would be read."""
+    if path.is_dir():
+        return list(_walk(path, ()))
+    return list(read_list(path)) if is_list(path) else [path]
+
+
+def find_labelled(data: Path, label: str | None = None, strict: bool = True) -> list[DataFile]:
+    """The files of a data set. `label` puts all of them into one class.
+
+    Unless `strict`, a folder that is unlikely to be meant gives a warning and not an error.
+    """
+    if label is not None and not data.is_dir():
+        return [DataFile(file.path, (Span(class_name(label)),)) for file in find_files([data])]
     if not data.is_dir():
-        sources = find_files([data])
-        return (
-            sources
-            if label is None
-            else [DataFile(s.path, (Span(class_name(label)),)) for s in sources]
-        )
+        return find_files([data], needs_labels=strict)
+    if label is None and (listing := _list_beside_its_files(data)):
+        log.info("taking the labels from %s", listing)
+        return find_files([listing], needs_labels=strict)
     files = [(file, file.parts[len(data.parts) :]) for file in _data_files(data)]
     if label is None and all(len(parts) == 1 for _, parts in files):
         label = data.resolve().name
-    if label is not None:
+    if label is None:
+        _check_class_folders(data, [parts for _, parts in files], strict)
+    else:
         files = [(file, (label, *parts)) for file, parts in files]
-    if loose := [file.name for file, parts in files if len(parts) == 1]:
-        log.warning("left out, since they are in no class folder: %s", some(loose))
     spans = {parts[0]: (Span(class_name(parts[0])),) for _, parts in files}
-    if empty := [
-        e.name for e in _entries(data) if label is None and e.is_dir() and e.name not in spans
-    ]:
-        log.warning("left out, since they hold no data files: %s", some(empty))
     return [
         DataFile(file, spans[parts[0]], Path(*parts[:2]) if len(parts) > 2 else None)
         for file, parts in files
@@ -88,16 +81,65 @@ def find_labelled(data: Path, label: str | None = None) -> list[DataFile]:
     ]
 
 
+def _list_beside_its_files(data: Path) -> Path | None:
+    """A list is what labels a folder that has no classes of its own to go by."""
+    entries = _entries(data)
+    if sum(entry.is_dir() for entry in entries) > 1:
+        return None
+    lists = [Path(entry) for entry in entries if entry.is_file() and is_list(Path(entry))]
+    if len(lists) > 1:
+        raise DataError(f"{data} holds several lists; give one of {some(map(str, lists))}")
+    return lists[0] if lists else None
+
+
+def _check_class_folders(data: Path, files: list[tuple[str, ...]], strict: bool) -> None:
+    """Say what is left out, and catch folders that are something other than classes."""
+    inner: dict[str, set[str]] = {parts[0]: set() for parts in files if len(parts) > 1}
+    for parts in files:
+        if len(parts) > 2:
+            inner[parts[0]].add(parts[1])
+    if loose := [parts[0] for parts in files if len(parts) == 1]:
+        lists = [name for name in loose[:8] if is_list(data / name)]
+        hint = f"; for the labels in a list, give {data / lists[0]}" if lists else ""
+        log.warning("left out, since they are in no class folder: %s%s", some(loose), hint)
+    if empty := [e.name for e in _entries(data) if e.is_dir() and e.name not in inner]:
+        log.warning("left out, since they hold no data files: %s", some(empty))
+    splits = [name for name in inner if _SPLIT.fullmatch(name)]
+    subfolders = next(iter(inner.values()))
+    if len(splits) > 1 or (len(splits) == len(inner) and len(subfolders) > 1):
+        likeliest = max(splits, key=lambda name: name.lower().startswith("train"))
+        cause = (
+            f"{data} holds {some(splits)}, which are parts of a data set and not classes; "
+            f"did you mean {data / likeliest}? For classes of those names, use a list"
+        )
+        if strict:
+            raise DataError(cause)
+        log.warning("%s", cause)
+    elif len(inner) > 1 and subfolders and all(own == subfolders for own in inner.values()):
+        log.warning(
+            "the classes are taken to be %s, but each has the same subfolders (%s). If those are "
+            "the classes, put them on top, or give a list with the columns path and label",
+            *(some(inner), some(sorted(subfolders))),
+        )
+
+
 def _data_files(folder: Path) -> list[Path]:
-    found: dict[bool, list[Path]] = {True: [], False: []}
+    files, notes, others = [], [], []
     for file in _walk(folder, ()):
-        found[opener_for(file) is not None].append(file)
-    others = some(file.name for file in found[False])
-    if not found[True]:
-        raise DataError(f"{folder} holds no data files" + (f", only {others}" if others else ""))
+        if opener_for(file) is None:
+            others.append(file.name)
+        elif is_note(file) and not (file.parent == folder and is_list(file)):
+            notes.append(str(file.relative_to(folder)))
+        else:
+            files.append(file)
+    if not files:
+        rest = some([*notes, *others])
+        raise DataError(f"{folder} holds no data files" + (f", only {rest}" if rest else ""))
+    if notes:
+        log.warning("left out, since they hold words and no table of numbers: %s", some(notes))
     if others:
-        log.warning("left out, since their suffixes are no data formats: %s", others)
-    return found[True]
+        log.warning("left out, since their suffixes are no data formats: %s", some(others))
+    return files
 
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -119,55 +161,3 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 def natural_order(name: str) -> tuple[str, str]:
     """Sorts frame2 before frame10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
-
-
-def _read_list(path: Path) -> list[DataFile] | None:
-    """The sources in a CSV list, or None if the file is something else."""
-    if not path.exists():
-        raise DataError(f"{path} does not exist")
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        return None
-    try:
-        lines = read_lines(path)
-    except UnicodeError as error:
-        raise DataError(f"cannot read {path}: it is not UTF-8 text; save it as UTF-8") from error
-    start = next((i for i, (_, line) in enumerate(lines) if _PATH_COLUMN.search(line)), None)
-    if start is None:
-        return None
-    (_, header), *rows = split_cells(lines[start:], max(",;\t", key=lines[start][1].count))
-    columns = [name.lower() for name in header]
-    spans: dict[Path, list[Span]] = {}
-    for number, cells in rows:
-        try:
-            file, span = _list_row(dict(zip(columns, cells, strict=False)), path.parent)
-        except ValueError as error:
-            raise DataError(f"{path}, line {number}: {error}") from error
-        spans.setdefault(file, []).extend([span] if span else [])
-    if not spans:
-        raise DataError(f"{path} lists no files")
-    return [DataFile(file, tuple(dict.fromkeys(own))) for file, own in spans.items()]
-
-
-def _list_row(row: dict[str, str], folder: Path) -> tuple[Path, Span | None]:
-    file = folder / row.get("path", "").replace("\\", "/")
-    if not file.is_file():
-        raise ValueError(f"there is no file {file}")
-    if "label" not in row:
-        return file, None
-    if not row["label"]:
-        raise ValueError("the label is empty")
-    start, stop = (_frame_number(row.get(column, "")) for column in ("start", "stop"))
-    if stop is not None and stop <= (start or 0):
-        raise ValueError(f"stop ({stop}) must come after start ({start or 0})")
-    return file, Span(class_name(row["label"]), start or 0, stop)
-
-
-def _frame_number(cell: str) -> int | None:
-    # Spreadsheets and pandas write 16.0 for 16 in a column that has gaps.
-    if re.fullmatch(r"\d+([.,]\d\d?|([.,]\d+)?[eE]\+?\d\d?)?", cell):
-        number = float(cell.replace(",", "."))
-        if number.is_integer():
-            return int(number)
-    if cell:
-        raise ValueError(f"start and stop count frames, so {cell!r} must be a whole number")
-    return None

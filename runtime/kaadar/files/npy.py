@@ -4,10 +4,11 @@ import math
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
+from kaadar.files.stored import check_loadable
 from kaadar.model.frames import Array
 
 
@@ -21,12 +22,15 @@ class NpyArray:
         )
         self.shape, fortran_order, self.dtype = read_header(file)
         self._file, self._start = file, file.tell()
-        self._sliceable = not (fortran_order or self.dtype.hasobject)
+        self._sliceable = not fortran_order
         self._whole: Array | None = None
 
-    def __getitem__(self, rows: slice) -> Array:
-        if not self._sliceable:
+    def __getitem__(self, rows: Any) -> Array:
+        if self.dtype.hasobject:
+            raise ValueError("it holds pickled objects; save labels as labels.astype(str)")
+        if not self._sliceable or isinstance(rows, tuple):
             if self._whole is None:
+                check_loadable(math.prod(self.shape) * self.dtype.itemsize)
                 self._file.seek(0)
                 self._whole = np.lib.format.read_array(self._file, allow_pickle=False)
             return self._whole[rows]

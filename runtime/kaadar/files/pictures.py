@@ -1,49 +1,99 @@
 """Pictures, at their full depth, as (pages, channels, height, width)."""
 
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from kaadar.model.frames import Array
+from kaadar.files.stored import check_frame_size, check_loadable
+from kaadar.model.frames import Array, fill_missing
 
 PAGES = "pages"
+GDAL_NODATA = 42113
 
 
 def open_picture(path: Path, resources: ExitStack) -> dict[str, Array]:
     from PIL import Image
 
-    image = resources.enter_context(Image.open(path, formats=("JPEG", "PNG", "PPM", "BMP")))
-    if image.format == "PNG" and str(image.tile[0][3]).endswith(("B;16B", "A;16B")):
-        import imagecodecs  # Pillow would cut 16-bit colour down to 8 bits
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our limit is lower
+            image = resources.enter_context(Image.open(path, formats=("JPEG", "PNG", "PPM", "BMP")))
+    except Image.DecompressionBombError as error:
+        raise ValueError("it has more pixels than the limit for a frame") from error
+    check_frame_size(image.size[::-1])
+    decoder, _, offset, settings = image.tile[0]
+    # Pillow would cut 16-bit colour down to 8 bits.
+    if image.format == "PNG" and str(settings).endswith(("B;16B", "A;16B")):
+        import imagecodecs
 
         pixels = imagecodecs.png_decode(path.read_bytes())
+    elif image.mode == "RGB" and decoder.startswith("ppm") and settings[-1] > 255:  # type: ignore
+        data = path.read_bytes()[offset:]
+        values = np.frombuffer(data, ">u2") if decoder == "ppm" else np.array(data.split(), "u2")
+        pixels = values[: 3 * image.height * image.width].reshape(image.height, image.width, 3)
     else:
         indirect = image.mode in ("P", "PA", "CMYK", "YCbCr")
         pixels = np.asarray(image.convert("RGBA") if indirect else image)
-    return {PAGES: _without_decoration(np.atleast_3d(pixels).transpose(2, 0, 1)[None])}
+    planes = np.atleast_3d(pixels).transpose(2, 0, 1)
+    return {PAGES: _grey_once(planes[: 3 if len(planes) > 2 else 1])[None]}  # less any alpha
 
 
 def open_tiff(path: Path, resources: ExitStack) -> dict[str, Array]:
     import tifffile
 
-    pages = []
-    for page in resources.enter_context(tifffile.TiffFile(path)).pages:
-        info, pixels = page.keyframe, page.asarray()
-        if info is None or info.is_reduced:  # a thumbnail
-            continue
-        if info.photometric == tifffile.PHOTOMETRIC.PALETTE and info.colormap is not None:
-            pages.append(_without_decoration(info.colormap[:, pixels][None])[0])
-            continue
-        planes = np.moveaxis(pixels, info.axes.index("S"), 0) if "S" in info.axes else pixels[None]
-        is_picture = info.photometric != tifffile.PHOTOMETRIC.MINISBLACK or any(info.extrasamples)
-        pages.append(_without_decoration(planes[None])[0] if is_picture else planes)
+    file = resources.enter_context(tifffile.TiffFile(path))
+    if not file.series:
+        raise ValueError("its pages are missing")
+    series, first = file.series[0], file.series[0].keyframe
+    check_frame_size(first.shape)
+    check_loadable(sum(each.nbytes for each in file.series))
+    if len(file.series) == 1 and series.ndim > 2 and not series.axes.endswith("S"):
+        # A saved array keeps its own axes, even where it was stored as the planes of a picture.
+        if series.kind == "shaped" and GDAL_NODATA not in first.tags:
+            values = series.asarray()
+            return {
+                "array": fill_missing(values.reshape(-1, 1, *first.shape[-2:])).reshape(
+                    values.shape
+                )
+            }
+        if series.kind in ("imagej", "ome"):
+            stack, channels = series.asarray(), series.axes.find("C")
+            stack = np.moveaxis(stack, channels, -3) if channels >= 0 else stack[..., None, :, :]
+            return {PAGES: fill_missing(stack.reshape(-1, *stack.shape[-3:]))}
+    pages = [_planes(page) for page in file.pages if page.keyframe and not _is_extra(page.keyframe)]
     if len({page.shape for page in pages}) != 1:
         raise ValueError("its pages are missing or differ in shape")
-    return {PAGES: np.stack(pages)}
+    return {PAGES: fill_missing(np.stack(pages))}
 
 
-def _without_decoration(pages: Array) -> Array:
-    """Drop alpha, and the copies in grey that was saved as colour."""
-    pages = pages[:, :3] if pages.shape[1] > 2 else pages[:, :1]
-    return pages[:, :1] if pages.shape[1] == 3 and (pages == pages[:, :1]).all() else pages
+def _is_extra(info: Any) -> bool:
+    return bool(info.is_reduced or info.is_mask)  # a thumbnail, or which pixels are valid
+
+
+def _planes(page: Any) -> Array:
+    """One page's bands, with NaN where the file says that it has no data."""
+    from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+    info, pixels = page.keyframe, page.asarray()
+    if info.photometric == PHOTOMETRIC.PALETTE and info.colormap is not None:
+        return _grey_once(info.colormap[:, pixels])
+    planes = np.moveaxis(pixels, info.axes.index("S"), 0) if "S" in info.axes else pixels[None]
+    roles = [EXTRASAMPLE.UNSPECIFIED] * (len(planes) - len(info.extrasamples))
+    planes = planes[np.array([*roles, *info.extrasamples]) == EXTRASAMPLE.UNSPECIFIED]  # no alpha
+    if GDAL_NODATA in info.tags:
+        with np.errstate(over="ignore"):
+            missing = planes == float(info.tags[GDAL_NODATA].value)
+        if missing.any():
+            planes = np.where(missing, np.nan, planes.astype(np.result_type(planes, np.float32)))
+    if info.photometric == PHOTOMETRIC.MINISWHITE:
+        is_whole = pixels.dtype.kind in "ub"
+        planes = (2**info.bitspersample - 1 if is_whole else np.nanmax(planes)) - planes
+    return planes if info.photometric == PHOTOMETRIC.MINISBLACK else _grey_once(planes)
+
+
+def _grey_once(planes: Array) -> Array:
+    """Drop the copies in grey that was saved as colour."""
+    return planes[:1] if len(planes) == 3 and (planes == planes[:1]).all() else planes

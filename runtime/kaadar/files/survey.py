@@ -12,7 +12,8 @@ from PIL import Image, ImageDraw
 
 from kaadar.atomic import write_atomically
 from kaadar.files.datasets import Chunk
-from kaadar.model.frames import Array, as_float32, implied_scale
+from kaadar.files.scale import ScaleVote
+from kaadar.model.frames import Array, as_float32
 from kaadar.text import printable
 
 TILE = 96
@@ -44,12 +45,14 @@ class Survey:
     def __init__(self, chunks: Iterable[Chunk]) -> None:
         self.frames = self._not_finite = 0
         self._classes: dict[str, _Class] = defaultdict(_Class)
+        self._vote = ScaleVote()
         self._types: set[str] = set()
         self._least, self._most = math.inf, -math.inf
         for chunk in chunks:
             frames = as_float32(chunk.frames)
             finite = np.isfinite(frames)
             self.frames += len(frames)
+            self._vote.add(chunk.frames)
             self._types.add(chunk.frames.dtype.name)
             self._not_finite += int((~finite.all(axis=(1, 2, 3))).sum())
             self._least = float(frames.min(where=finite, initial=self._least))
@@ -67,7 +70,7 @@ class Survey:
             "types": sorted(self._types),
             "least": self._least,
             "most": self._most,
-            "scale": implied_scale(self._least),
+            "scale": self._vote.scale,
             "not_finite": self._not_finite,
         }
 

@@ -1,23 +1,58 @@
 """Text tables, as spreadsheets and people save them."""
 
 import csv
+import logging
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
 
+from kaadar.lfs import lfs_cause
 from kaadar.model.frames import Array
+
+log = logging.getLogger(__name__)
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_TEXT_BYTES = 64 * 2**20
+HEAD_CHARACTERS = 2**16
+MOST_HEADING_LINES = 1000
+FEWEST_AXIS_VALUES = 7  # fewer could be evenly spaced by chance
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 
+# What heads a column that numbers the rows or gives their axis, as in "range\\speed".
+_INDEX = re.compile(r"|unnamed: \d+|index|.+\\.+", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+(]?(\d|[.,]\d|nan$|inf(inity)?$)[-+\d.,eij)]*$", re.IGNORECASE)
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The numbered lines that hold something."""
-    lines = path.read_text(encoding="utf-8-sig").splitlines()
-    return [(number, line) for number, line in enumerate(lines, 1) if line.strip(' \t,;"')]
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise ValueError(f"it is past the limit of {MAX_TEXT_BYTES // 2**20} MiB of text; use .npy")
+    return _filled(path.read_text(encoding="utf-8-sig"))
+
+
+def head_lines(path: Path) -> list[tuple[int, str]]:
+    """The first lines, which are enough to tell what kind of text a file is."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return _filled(file.read(HEAD_CHARACTERS))
+
+
+def is_note(path: Path) -> bool:
+    """Whether a text file is mostly words, and so is no table of numbers."""
+    if path.suffix.lower() not in TEXT_SUFFIXES or lfs_cause(path):
+        return False
+    lines = [_words(line) for _, line in head_lines(path)]
+    words = [bool(_NUMBER.match(word)) for line in lines for word in line]
+    if not lines or any("\0" in word for word in lines[0]):  # empty or UTF-16, and said to be so
+        return False
+    return 3 * sum(words) < len(words) and not all(words[-len(lines[-1]) :])
+
+
+def _filled(text: str) -> list[tuple[int, str]]:
+    """The numbered lines that hold something. A fence from Markdown holds nothing."""
+    lines = enumerate(text.splitlines(), 1)
+    return [(n, line) for n, line in lines if line.strip(' \t,;"') and not line.startswith("```")]
 
 
 def split_cells(lines: list[tuple[int, str]], delimiter: str) -> list[Row]:
@@ -33,20 +68,64 @@ def open_text(path: Path, resources: ExitStack) -> dict[str, Array]:
     lines = [line for line in read_lines(path) if not re.match(r"\s*#(\s|$)", line[1])]
     if not lines:
         raise ValueError("it is empty")
+    numeric = [line for _, line in lines[-MOST_HEADING_LINES:] if _is_numeric(line)]
+    if not (numeric or any(_is_numeric(line) for _, line in lines[:MOST_HEADING_LINES])):
+        raise ValueError("it holds no rows of numbers")
+    if numeric and not any(map(_NUMBER.match, _words(lines[-1][1])[:1])) and _is_odd(lines):
+        number, line = lines[-1]
+        raise ValueError(
+            f"its last line, {number}, is {line[:40]!r} and no row of numbers; remove it"
+        )
     delimiter = _delimiter(lines[-1][1])
     rows = split_cells(lines, delimiter)
     for _, cells in rows:
         while cells and not cells[-1]:
             cells.pop()
-    heading: list[str] = []
-    while rows and _is_heading(rows[0][1], rows[-1][1]):
-        heading = rows.pop(0)[1]
+    start = 0
+    while start < min(len(rows), MOST_HEADING_LINES) and _is_heading(rows[start][1], rows[-1][1]):
+        start += 1
+    heading, rows = rows[start - 1][1] if start else [], rows[start:]
     if not rows:
         raise ValueError("it holds no rows of numbers")
-    if heading[:1] == [""]:  # a nameless first column numbers the rows
+    if heading and _INDEX.fullmatch(heading[0]):
         rows = [(number, cells[1:]) for number, cells in rows]
     _check_marks(rows, ",." if delimiter == ";" else ",")
-    return {"matrix": _parse(rows)}
+    return {
+        "matrix": _without_axes(_parse(rows), path, has_heading=len(heading) >= len(rows[0][1]))
+    }
+
+
+def _words(line: str) -> list[str]:
+    return re.findall(r'[^\s,;"]+', line)
+
+
+def _is_numeric(line: str) -> bool:
+    words = _words(line[:2000])
+    return 2 * sum(bool(_NUMBER.match(word)) for word in words) > len(words)
+
+
+def _is_odd(lines: list[tuple[int, str]]) -> bool:
+    """Whether the last line is of another length than the one before it."""
+    return len(lines) > 1 and len(_words(lines[-1][1])) != len(_words(lines[-2][1]))
+
+
+def _without_axes(matrix: Array, path: Path, has_heading: bool) -> Array:
+    """A first row or column that rises evenly, beside values that do not, is an axis."""
+    if matrix.dtype.kind == "c" or min(matrix.shape) < 2:
+        return matrix
+    has_row = not has_heading and _is_even(matrix[0, 1:]) and not _is_even(matrix[1, 1:])
+    has_column = _is_even(matrix[1:, 0]) and not _is_even(matrix[1:, 1])
+    if parts := [name for name, has in (("row", has_row), ("column", has_column)) if has]:
+        log.warning("%s: took the first %s for axis values", path, " and ".join(parts))
+    return matrix[int(has_row) :, int(has_column) :]
+
+
+def _is_even(values: Array) -> bool:
+    """Evenly spaced, as far as the rounding of printed numbers allows."""
+    if len(values) < FEWEST_AXIS_VALUES or not np.isfinite(values).all():
+        return False
+    step = (values[-1] - values[0]) / (len(values) - 1)
+    return step != 0 and bool(np.abs(np.diff(values) - step).max() <= 0.1 * abs(step))
 
 
 def _delimiter(line: str) -> str:
@@ -58,6 +137,13 @@ def _delimiter(line: str) -> str:
 def _is_heading(cells: list[str], last_row: list[str]) -> bool:
     """Words, or column numbers as pandas writes them. One bad cell does not make a heading."""
     numbers = [cell for cell in cells if _NUMBER.match(cell)]
+    if len(cells) == len(last_row) > 2 and numbers == cells[1:] and _NUMBER.match(last_row[0]):
+        if _INDEX.fullmatch(cells[0]):  # a corner, and then an axis
+            return True
+        with suppress(ValueError):
+            if _is_even(np.array([cell.replace(",", ".") for cell in numbers], float)):
+                cells[0] = ""
+                return True
     if len(numbers) < len(last_row):
         named = len(cells) - len(numbers) - cells.count("")
         if named and (len(cells) != len(last_row) or 2 * len(numbers) <= len(cells)):

@@ -61,9 +61,26 @@ def as_float32(frames: Array) -> Frames:
         return np.ascontiguousarray(real, dtype=np.float32)
 
 
-def implied_scale(least: float) -> Scale:
-    """The scale to assume for frames whose least value this is."""
-    return "db" if least < 0 else "magnitude"
+def in_scale(frames: Array, scale: Scale) -> Frames:
+    """Complex frames as the magnitudes, powers or decibels that a model takes."""
+    ready = as_float32(frames)
+    if scale not in ("power", "db"):
+        return ready
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.square(ready) if scale == "power" else 20 * np.log10(ready)
+
+
+def fill_missing(frames: Array) -> Array:
+    """Give each NaN in (N, channels, height, width) frames the median of its plane: the ground."""
+    if frames.dtype.kind not in "fc" or not (missing := np.isnan(frames)).any():
+        return frames
+    filled = frames.copy()
+    for at in map(tuple, np.argwhere(missing.any(axis=(2, 3)) & ~missing.all(axis=(2, 3)))):
+        present = frames[at][~missing[at]]
+        filled[at][missing[at]] = np.median(
+            np.abs(present) if frames.dtype.kind == "c" else present
+        )
+    return filled
 
 
 def floor_silence(frames: Frames) -> Frames:
@@ -85,8 +102,9 @@ def prepare(frames: Array, intake: Intake, margin: int = 0) -> tuple[Frames, lis
     elif shape != intake.shape:
         frames = frames.reshape(len(frames), *check_shape(shape, intake))
         frames = centre_crop(frames, *intake.shape[1:], margin)
-    ready = as_float32(frames)
-    if frames.dtype.kind in "uib" or np.count_nonzero(np.isfinite(ready)) == ready.size:
+    kind = frames.dtype.kind
+    ready = in_scale(frames, intake.scale) if kind == "c" else as_float32(frames)
+    if kind in "uib" or np.count_nonzero(np.isfinite(ready)) == ready.size:
         return ready, []
     ready = floor_silence(ready) if intake.scale == "db" else ready.copy()
     spoiled = np.flatnonzero(~np.isfinite(ready).all(axis=(1, 2, 3)))

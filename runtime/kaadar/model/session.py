@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from kaadar.errors import ModelError
+from kaadar.lfs import lfs_cause
 from kaadar.model.card import (
     CARD_KEY,
     CARD_VERSION,
@@ -47,7 +48,7 @@ def read_model(path: str | Path) -> tuple[bytes, Session, Card]:
     except OSError as error:
         raise ModelError(f"cannot load {path}: {error.strerror}") from error
     except ModelError as error:
-        raise ModelError(f"cannot load {path}: {error}") from error
+        raise ModelError(f"cannot load {path}: {lfs_cause(path) or error}") from error
 
 
 def open_model(content: bytes) -> tuple[Session, Card]:

@@ -110,7 +110,7 @@ def _parts(model: Model[NetworkEncoder]) -> Parts:
     plan, shape = encoder.preprocessing, encoder.network.architecture
     return Parts(
         encoder.recipe.by_name(),
-        StoredPreprocessing(plan.intake, plan.pool, plan.gains, plan.raw),
+        StoredPreprocessing(plan.intake, plan.pool, plan.gains, plan.raw, plan.guards_skew),
         StoredArchitecture(
             shape.map_shape, shape.layers, shape.activation, shape.unit_length,
             shape.filters, shape.stride,
@@ -130,5 +130,5 @@ def _encoder(parts: Parts, read: Callable[[str], Array]) -> NetworkEncoder:
     network = FeatureNetwork(architecture).freeze()
     for name, weights in _weights(network).items():
         weights.copy_(torch.tensor(read(name).reshape(weights.shape)))
-    preprocessing = Preprocessing(plan.intake, plan.pool, plan.gains, plan.raw)
+    preprocessing = Preprocessing(plan.intake, plan.pool, plan.gains, plan.raw, plan.guards_skew)
     return NetworkEncoder(make_recipe(parts.recipe), preprocessing, network, parts.widest_range)

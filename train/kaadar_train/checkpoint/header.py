@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 
 from kaadar.classes.settings import KernelName
 from kaadar.errors import ModelError
+from kaadar.lfs import lfs_cause
 from kaadar.model.card import Card, Intake, decode_versioned
 
 KEY = "kaadar.checkpoint"
@@ -24,6 +25,7 @@ class StoredPreprocessing(msgspec.Struct):
     pool: tuple[int, int, int]
     gains: tuple[float, ...]
     raw: bool
+    guards_skew: bool = False
 
 
 class StoredArchitecture(msgspec.Struct):
@@ -70,9 +72,8 @@ def open_checkpoint(path: str | Path) -> Iterator[tuple[Header, Any]]:
     except (OSError, ModelError) as error:
         raise ModelError(f"cannot load {path}: {error}") from error
     except (SafetensorError, LookupError, RuntimeError, ValueError) as error:
-        raise ModelError(
-            f"cannot load {path}: it is not a whole checkpoint from `kaadar train` ({error})"
-        ) from error
+        cause = lfs_cause(path) or f"it is not a whole checkpoint from `kaadar train` ({error})"
+        raise ModelError(f"cannot load {path}: {cause}") from error
 
 
 def read_card(path: str | Path) -> Card:

@@ -7,6 +7,7 @@ import click
 
 from kaadar.classes.settings import CALIBRATION
 from kaadar.cli import options
+from kaadar.cli.outputs import spare_inputs
 from kaadar.files.layout import Layout
 from kaadar.model.card import Kind, Scale
 from kaadar.text import printable
@@ -57,6 +58,7 @@ def command(
     DATA is a folder with a subfolder per class, an .npz with `frames` and `labels`, or a CSV list
     with the columns path, label and optionally start, stop.
     """
+    spare_inputs(output, data, val, unlabelled)
     from kaadar.classes.labelled import NO_LABEL
     from kaadar.cli.reading import read_data_set
     from kaadar_train.checkpoint.file import save
@@ -71,6 +73,12 @@ def command(
     save(model, output)
     click.echo(printable(f"wrote {output}"))
     facts = model.provenance
-    click.echo(
-        f"held-out accuracy {facts['held_out_accuracy']:.2%} on {facts['held_out']} examples"
-    )
+    if len(model.names) == 1:
+        click.echo(
+            f"this is a novelty detector for the one class {model.names[0]!r}, so it has no "
+            "accuracy; for several classes, give each a folder or use a list"
+        )
+    else:
+        click.echo(
+            f"held-out accuracy {facts['held_out_accuracy']:.2%} on {facts['held_out']} examples"
+        )

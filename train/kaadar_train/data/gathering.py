@@ -1,6 +1,5 @@
 """Gathering the examples of a new model, and working out the frames that it will take."""
 
-import math
 from collections import defaultdict
 
 import msgspec
@@ -8,8 +7,8 @@ import msgspec
 from kaadar.classes.examples import Collector, Examples
 from kaadar.classes.labelled import DataSet
 from kaadar.errors import DataError
+from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake, Scale
-from kaadar.model.frames import implied_scale
 from kaadar.text import dimensions, some
 
 Shape = tuple[int, int, int]
@@ -18,22 +17,25 @@ Shape = tuple[int, int, int]
 def gather(
     data: DataSet, size: tuple[int, ...] | None, window: int, scale: Scale | None
 ) -> Examples:
-    collector, least = Collector(), math.inf
+    collector, vote, has_complex = Collector(), ScaleVote(), False
     names: dict[Shape, list[str]] = defaultdict(list)
     not_pictures: set[Shape] = set()
     for labelled in data:
         channels, height, width = labelled.frames.shape[1:]
         shape = (channels, height, width) if size is None else (channels, size[0], size[-1])
-        # Until the scale is known, -inf counts as evidence for decibels.
-        intake = Intake(shape=shape, window=window, crop=size is not None, scale=scale or "db")
-        if labelled.frames.dtype.kind in "if":
-            least = min(least, float(labelled.frames.min()))
+        # Until the scale is known, -inf may be decibels, and complex values are magnitudes.
+        has_complex |= (is_complex := labelled.frames.dtype.kind == "c")
+        assumed = scale or ("magnitude" if is_complex else "db")
+        intake = Intake(shape=shape, window=window, crop=size is not None, scale=assumed)
+        vote.add(labelled.frames)
         names[shape].append(labelled.name)
         if not labelled.is_picture:
             not_pictures.add(shape)
         collector.add(labelled, intake)
     collector.check_any()
-    shape, scale = _common_shape(names, not_pictures), scale or implied_scale(least)
+    if scale is None and vote.scale == "db" and has_complex:
+        raise DataError("some frames are complex and others seem to be decibels; say --scale db")
+    shape, scale = _common_shape(names, not_pictures), scale or vote.scale
     return collector.finish(msgspec.structs.replace(intake, shape=shape, scale=scale))
 
 

@@ -13,6 +13,8 @@ from kaadar_train.settings import FeatureSettings
 
 TINY = 1e-30  # added to a variance; any more and gain would matter
 LEAST_VARIATION = 1e-5  # against the input's size: less is rounding
+# With this, the limit on flatness lies about one unit of skew above that of chips in decibels.
+SKEW_WEIGHT = 1.5
 SQUARE_ROOTS = {"magnitude": 1, "power": 2, "db": 0, "linear": 0}
 
 
@@ -23,6 +25,7 @@ class Preprocessing(msgspec.Struct, frozen=True):
     pool: tuple[int, int, int] = (1, 1, 1)  # over time, rows and columns
     gains: tuple[float, ...] = ()  # per channel, so that a loud one does not drown the others
     raw: bool = False  # pass the pixels on as they are
+    guards_skew: bool = False  # for decibels, which magnitudes differ from by their long tail
 
     @property
     def square_roots(self) -> int:
@@ -56,13 +59,18 @@ class Preprocessing(msgspec.Struct, frozen=True):
         """The maps of (N, time, channels, height, width) inputs, and how flat each input is.
 
         Flatness is the square of the mean root over the mean. It nears 1 as contrast fades, as it
-        does in decibels, and passes 1 only if much of the input is negative.
+        does in decibels, and passes 1 only if much of the input is negative. For a model of
+        decibels it rises with the skew instead, which is what marks magnitudes.
         """
         compressed = self.compress(inputs)
         pooled, flatness = self.smooth(compressed, self.pool), torch.zeros(len(inputs))
         if self.square_roots:
             level, mean = (each.flatten(1).mean(dim=1) for each in (compressed, inputs.float()))
             flatness = torch.where(mean > 0, level ** (2**self.square_roots) / mean, math.inf)
+        if self.guards_skew:
+            standard = functional.layer_norm(compressed, compressed.shape[1:], eps=TINY)
+            skew = standard.pow(3).flatten(1).mean(dim=1)
+            flatness = (SKEW_WEIGHT * skew.asinh()).sigmoid()
         if self.needs_variation:
             varying, whole = (
                 each.flatten(1).norm(dim=1) for each in (self._varying(pooled), pooled)
@@ -100,7 +108,8 @@ class Preprocessing(msgspec.Struct, frozen=True):
 
 def plan_preprocessing(intake: Intake, sample: Tensor, settings: FeatureSettings) -> Preprocessing:
     pool = _pool_sizes(intake, settings) if settings.objective == "information" else (1, 1, 1)
-    plan = Preprocessing(intake, pool, raw=settings.objective == "none")
+    raw = settings.objective == "none"
+    plan = Preprocessing(intake, pool, raw=raw, guards_skew=intake.scale == "db" and not raw)
     if plan.raw or intake.shape[0] == 1:
         return plan
     maps = plan(sample)[0].unflatten(1, plan.pooled_shape[:2])

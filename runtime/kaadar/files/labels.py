@@ -1,0 +1,69 @@
+"""Labels as people store them: names, numbers, padded characters, or one-hot rows."""
+
+import math
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kaadar.errors import DataError
+from kaadar.files.stored import Stored
+from kaadar.text import dimensions
+
+USUAL_NAMES = ("labels", "label", "y", "targets", "target")
+MOST_LABEL_VALUES = 2**26
+
+
+def class_name(text: str) -> str:
+    """One spelling for a name, whichever system wrote it."""
+    return unicodedata.normalize(
+        "NFC", text.encode(errors="surrogateescape").decode(errors="replace")
+    )
+
+
+def label_names(labels: Any, count: int | None = None) -> list[str]:
+    """A name for each label. `count`, the number of frames, tells which way a matrix lies."""
+    values = np.asarray(labels)
+    if sum(length > 1 for length in values.shape) > 1:
+        values = _from_one_hot(values.T if values.shape[0] != count == values.shape[-1] else values)
+    listed = values.ravel().tolist()
+    names = {value: class_name(_name(value)) for value in set(listed)}
+    return [names[value] for value in listed]
+
+
+def find_label_array(named: Mapping[str, Stored]) -> str | None:
+    """The array that holds labels by its name. A `y` counts only beside an `x` that is no axis."""
+    by_name = {name.lower(): name for name, array in named.items() if array.shape}
+    has_samples = "x" in by_name and len(named[by_name["x"]].shape) > 1
+    if has_samples and "y" in by_name:
+        has_samples = named[by_name["x"]].shape != named[by_name["y"]].shape
+    return next(
+        (by_name[n] for n in USUAL_NAMES if n in by_name and (n != "y" or has_samples)), None
+    )
+
+
+def read_labels(stored: Stored) -> Any:
+    if math.prod(stored.shape) > MOST_LABEL_VALUES:
+        raise DataError(
+            f"its labels are {dimensions(stored.shape)}, which is too many to be labels"
+        )
+    return stored[:]
+
+
+def _from_one_hot(matrix: Any) -> Any:
+    if matrix.ndim == 2 and matrix.dtype.kind in "US" and np.char.str_len(matrix).max() <= 1:
+        return np.array([row[0][:0].join(row) for row in matrix.tolist()])  # MATLAB's characters
+    is_binary = matrix.ndim == 2 and matrix.dtype.kind in "uifb" and np.isin(matrix, (0, 1)).all()
+    if not (is_binary and (matrix.sum(axis=1) == 1).all()):
+        raise DataError(
+            f"the labels are {dimensions(matrix.shape)}, but neither one for each frame nor one-hot"
+        )
+    return matrix.argmax(axis=1)
+
+
+def _name(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return text.rstrip(" \0")  # MATLAB and Fortran pad names to one length

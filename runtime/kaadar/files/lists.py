@@ -1,0 +1,134 @@
+"""Lists: text tables that name a file in each row, perhaps with a label and a span of frames."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from kaadar.errors import DataError
+from kaadar.files.formats import opener_for
+from kaadar.files.labels import class_name
+from kaadar.files.tables import TEXT_SUFFIXES, Row, head_lines, read_lines, split_cells
+from kaadar.text import some
+
+# The usual names of each column, the likeliest first, in lower case and without "_" or spaces.
+COLUMNS = {
+    "path": ("path", "filepath", "imagepath", "filename", "file", "fname", "image", "img"),
+    "label": ("label", "labels", "class", "classname", "category", "target", "gesture", "y"),
+    "start": ("start", "startframe"),
+    "stop": ("stop", "stopframe"),
+}
+
+
+@dataclass(frozen=True)
+class Span:
+    """Frames `start` up to but not including `stop` show `label`."""
+
+    label: str
+    start: int = 0
+    stop: int | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.start == 0 and self.stop is None
+
+
+def is_list(path: Path) -> bool:
+    return path.suffix.lower() in TEXT_SUFFIXES and _beginning(head_lines(path), path) is not None
+
+
+def read_list(path: Path, needs_labels: bool = False) -> dict[Path, tuple[Span, ...]]:
+    """Each listed file with its spans."""
+    try:
+        lines = read_lines(path)
+    except ValueError as error:
+        why = "it is not UTF-8 text; save it as UTF-8" if isinstance(error, UnicodeError) else error
+        raise DataError(f"cannot read {path}: {why}") from error
+    start, delimiter, header = _beginning(lines, path) or (len(lines), ",", [])
+    rows = split_cells(lines[start:], delimiter)
+    columns = _columns(header)
+    if needs_labels and "label" not in columns:
+        raise DataError(f"{path} needs a column of labels, named label; it has {some(header)}")
+    if (
+        "start" in columns
+        and "stop" not in columns
+        and {"end", "endframe"} & {*map(_plain, header)}
+    ):
+        raise DataError(
+            f"{path} has a column `end`, which may or may not count its own frame; name it `stop`, "
+            "and give the first frame after the span"
+        )
+    spans: dict[Path, list[Span]] = {}
+    for number, cells in rows:
+        try:
+            row = {name: cells[index] for name, index in columns.items() if index < len(cells)}
+            file, span = _row(row, path.parent, "label" in columns)
+        except ValueError as error:
+            raise DataError(f"{path}, line {number}: {error}") from error
+        spans.setdefault(file, []).extend([span] if span else [])
+    if not spans:
+        raise DataError(f"{path} lists no files")
+    return {file: tuple(dict.fromkeys(own)) for file, own in spans.items()}
+
+
+def _beginning(lines: list[tuple[int, str]], path: Path) -> tuple[int, str, list[str]] | None:
+    """Where the rows begin, their delimiter and their header; or None if this is no list."""
+    for index, line in enumerate(lines[:100]):
+        delimiter = max(",;\t", key=line[1].count) if re.search("[,;\t]", line[1]) else " "
+        row: Row = split_cells([line], delimiter)[0]
+        cells = row[1]
+        if "path" in _columns(cells) and (delimiter != " " or len(_columns(cells)) == len(cells)):
+            following = [text for _, text in lines[index + 1 : index + 2]]
+            if not following or re.search(r"\.\w*[A-Za-z]|\.\d{3}\b.*[A-Za-z]|/", following[0]):
+                return index + 1, delimiter if len(cells) > 1 else ",", cells
+        name = Path(cells[0])
+        if (
+            name.suffix[1:2].isalpha()
+            and opener_for(name)
+            and _find(cells[0], path.parent).is_file()
+        ):
+            return index, delimiter, ["path", "label"][: len(cells)]  # a list with no header
+    return None
+
+
+def _plain(name: str) -> str:
+    return re.sub("[_ ]", "", name.lower())
+
+
+def _columns(header: list[str]) -> dict[str, int]:
+    names = [*map(_plain, header)]
+    found = {role: [n for n in usual if n in names] for role, usual in COLUMNS.items()}
+    return {role: names.index(matches[0]) for role, matches in found.items() if matches}
+
+
+def _find(name: str, folder: Path) -> Path:
+    """A bare name may also lie in a folder beside the list, if only one has it."""
+    file = folder / name.replace("\\", "/")
+    if file.is_file() or file.name != name:
+        return file
+    inside = [each / name for each in folder.iterdir() if (each / name).is_file()]
+    return inside[0] if len(inside) == 1 else file
+
+
+def _row(row: dict[str, str], folder: Path, has_label: bool) -> tuple[Path, Span | None]:
+    file = _find(row.get("path", ""), folder)
+    if not file.is_file():
+        raise ValueError(f"there is no file {file}")
+    if not has_label:
+        return file, None
+    if not row.get("label"):
+        raise ValueError("the label is empty")
+    start, stop = (_frame_number(row.get(column, "")) for column in ("start", "stop"))
+    if stop is not None and stop <= (start or 0):
+        raise ValueError(f"stop ({stop}) must come after start ({start or 0})")
+    return file, Span(class_name(row["label"]), start or 0, stop)
+
+
+def _frame_number(cell: str) -> int | None:
+    # Spreadsheets and pandas write 16.0 for 16 in a column that has gaps.
+    if re.fullmatch(r"\d+([.,]\d\d?|([.,]\d+)?[eE]\+?\d\d?)?", cell):
+        number = float(cell.replace(",", "."))
+        if number.is_integer():
+            return int(number)
+    if cell:
+        raise ValueError(f"start and stop count frames, so {cell!r} must be a whole number")
+    return None

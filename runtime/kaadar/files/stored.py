@@ -1,0 +1,79 @@
+"""Arrays that may still be on disk, and the limits that are checked before any is loaded."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from kaadar.model.frames import Array
+from kaadar.text import dimensions
+
+MAX_FRAME_VALUES = 2**26
+MAX_LOADED_BYTES = 2**30  # of what cannot be read a slice at a time
+
+_COMPLEX_FIELDS = [("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q")]
+
+
+class Stored(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, rows: Any, /) -> Array:
+        """Take a slice of the first axis, or a tuple of slices."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A MATLAB cell array, each of whose cells is a frame or a clip."""
+
+    items: list[Array]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.items), *self.items[0].shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.items[0].dtype
+
+    def __getitem__(self, rows: Any) -> Array:
+        return np.stack(self.items)[rows]
+
+
+class _ComplexRecords:
+    dtype = np.dtype(np.complex128)
+
+    def __init__(self, records: Stored, fields: list[str]) -> None:
+        self.shape, self._records, self._fields = records.shape, records, fields
+
+    def __getitem__(self, rows: Any) -> Array:
+        records = self._records[rows]
+        return records[self._fields[0]] + 1j * records[self._fields[1]]
+
+
+def as_complex_if_records(array: Stored) -> Stored:
+    """Records of two numbers that are named as I and Q are complex values."""
+    names = {name.lower(): name for name in array.dtype.names or ()}
+    for pair in _COMPLEX_FIELDS:
+        if names.keys() == set(pair) and all(array.dtype[n].kind in "uif" for n in names.values()):
+            return _ComplexRecords(array, [names[part] for part in pair])
+    return array
+
+
+def check_frame_size(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_FRAME_VALUES:
+        raise ValueError(
+            f"a frame of {dimensions(shape)} is past the limit of {MAX_FRAME_VALUES} values"
+        )
+
+
+def check_loadable(size: int) -> None:
+    if size > MAX_LOADED_BYTES:
+        raise ValueError(
+            f"it would have to be loaded whole, and its {size / 2**30:.1f} GiB are past the limit "
+            f"of {MAX_LOADED_BYTES // 2**30}; split it, or save it as .npy with the frames first"
+        )
