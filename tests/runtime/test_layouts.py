@@ -355,3 +355,98 @@ def test_links_and_pipes_are_written_through(tmp_path):
     assert (tmp_path / "link.png").is_symlink()
     assert stat.S_ISFIFO(pipe.stat().st_mode)
     assert "cannot write" in run("inspect", tmp_path, "--sheet", "/proc/sheet.png", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("path,label,begin,end\na.npy,car,0,2", "a column `end`"),
+        ("path,label,onset,offset\na.npy,car,0,2", "a column `offset`"),
+        (
+            "path,label,t0,t1\na.npy,car,0,2\na.npy,tank,2,3",
+            "line 3: all of a.npy is labelled both",
+        ),
+        ("path,label,start,stop\n-,-,frames,frames\na.npy,car,0,2", "line 2"),
+        ("a.npy,car,0,2", "needs a header"),
+    ],
+)
+def test_a_list_never_loses_its_spans_in_silence(tmp_path, text, cause):
+    np.save(tmp_path / "a.npy", FRAMES)
+    (tmp_path / "list.csv").write_text(text)
+    with pytest.raises(DataError, match=cause):
+        read(tmp_path / "list.csv")
+
+
+@pytest.mark.parametrize("text", ["car,clip/0.npy", "image_id,label\nclip/,car"])
+def test_a_list_may_put_its_label_first_or_name_a_folder(tmp_path, text):
+    (tmp_path / "clip").mkdir()
+    np.save(tmp_path / "clip/0.npy", CHIP)
+    (tmp_path / "list.csv").write_text(text)
+    assert read(tmp_path / "list.csv")[1] == ["car"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (",5,2,7\n4,3,9,1\n8,1,1,6", "line 1 has ''"),
+        (",a,b\n0,1,5\n1,4,3\nmean,2.5,4", "last line"),
+    ],
+)
+def test_a_gap_or_a_summary_does_not_change_a_tables_shape(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(DataError, match=cause):
+        read(tmp_path / "a.csv")
+
+
+def test_flat_frames_are_not_cropped_as_one_scene_and_may_have_a_label_column(tmp_path):
+    flat = FRAMES.reshape(3, -1)
+    np.save(tmp_path / "a.npy", np.tile(flat, (5, 1)))
+    with pytest.raises(DataError, match="--frame-shape 10x12"):
+        read(tmp_path / "a.npy", model=Intake(shape=(1, 10, 12), crop=True))
+    rows = [["label", *(f"p{i}" for i in range(120))]]
+    rows += [[name, *row] for name, row in zip(NAMES, flat, strict=True)]
+    (tmp_path / "a.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    frames, labels = read(tmp_path / "a.csv", frame_shape=(10, 12))
+    assert (frames.tolist(), labels) == (FRAMES.tolist(), NAMES)
+
+
+@pytest.mark.parametrize(("x", "y"), [("g/x", "g/y"), ("g/a", "g/labels"), ("XTrain", "YTrain")])
+def test_labels_are_found_beside_their_frames(tmp_path, x, y):
+    assert read(save(tmp_path / "a.h5", **{x: FRAMES, y: [4, 5, 6]}))[1] == ["4", "5", "6"]
+
+
+@pytest.mark.parametrize(("y", "cause"), [([1, 2], r"holds .* y \(2\)"), ([1, np.nan, 2], "NaN")])
+def test_labels_that_do_not_fit_are_named(tmp_path, y, cause):
+    sources = find_labelled(save(tmp_path / "a.npz", x=FRAMES, y=y))
+    with pytest.raises(DataError, match=cause):
+        list(labelled(read_chunks(sources, Layout())))
+
+
+def test_i_and_q_as_two_arrays_are_complex_unless_stacked_by_request(tmp_path):
+    path = save(tmp_path / "a.npz", real=FRAMES, imag=-2.0 * FRAMES)
+    assert read(path)[0].tolist() == (FRAMES * (1 - 2j)).tolist()
+    assert read(path, arrays=("real", "imag"))[0].shape == (3, 2, 10, 12)
+    noise, vote = np.random.default_rng(0).normal(size=(4, 2, 32, 32)), ScaleVote()
+    vote.add(noise)
+    assert vote.may_be_i_and_q
+    vote.add(noise - 30)
+    assert not vote.may_be_i_and_q
+
+
+def test_tiffs_with_planes_as_channels_bands_of_i_and_q_or_a_rounded_mark(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, FRAMES[:, 0], imagej=True)
+    assert read(path, model=MODEL)[0].tolist() == FRAMES.tolist()
+    bands = np.dstack([CHIP, -2.0 * CHIP])
+    tifffile.imwrite(path, bands, photometric="minisblack", planarconfig="contig", metadata=None)
+    assert read(path, axes="HWQ")[0].tolist() == (FRAMES[:1] * (1 - 2j)).tolist()
+    gapped = CHIP.astype(np.float32)
+    gapped[0, 0] = np.finfo(np.float32).min
+    tifffile.imwrite(path, gapped, extratags=[(42113, "s", 0, "-3.40282e+38")])
+    assert read(path)[0].min() >= CHIP.min()
+
+
+def test_decibels_for_a_model_of_magnitudes_are_pointed_out(live_file, chips, tmp_path):
+    for frames, is_warned in ((chips, False), (20 * np.log10(chips + 1.0) - 80, True)):
+        np.save(tmp_path / "a.npy", frames)
+        assert ("decibels" in run("predict", live_file, tmp_path / "a.npy").stderr) == is_warned

@@ -10,6 +10,7 @@ import numpy as np
 from kaadar.classes import holdout
 from kaadar.classes.labelled import MAX_BYTES, DataSet, LabelledFrames, check_size
 from kaadar.errors import DataError, FrameError
+from kaadar.files.axes import FEW
 from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array, centre_crop, fill_missing, prepare
@@ -134,7 +135,10 @@ def _cut(labelled: LabelledFrames, window: int) -> tuple[Array, list[str]]:
         return np.array(list(kept), int)[:, None], list(kept.values())
     frames = len(labelled.labels)
     if frames < window:
-        raise DataError(f"{labelled.name} has {frames} frames, fewer than the window's {window}")
+        hint = "; if they are the channels of one frame, say --axes CHW" * (1 < frames <= FEW)
+        raise DataError(
+            f"{labelled.name} has {frames} frames, fewer than the window's {window}{hint}"
+        )
     margin = math.ceil(TIME_MARGIN * window)
     length, start = window + 2 * margin, 0
     starts: list[float] = []

@@ -13,6 +13,7 @@ from kaadar.errors import DataError
 from kaadar.files.datasets import Chunk, gather, read_chunks
 from kaadar.files.layout import Layout
 from kaadar.files.listing import find_files
+from kaadar.files.scale import warn_of_decibels
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
 from kaadar.wire import protocol
@@ -47,7 +48,7 @@ def command(
             progress(sources, "sending"), layout.for_model(intake), failures.append
         )
         began, pace = time.monotonic(), _Pace(rate) if rate else None
-        for frames in _lots(chunks, client, intake):
+        for frames in _lots(warn_of_decibels(chunks, intake.scale), client, intake):
             decisions = map(client.classify, pace(frames)) if pace else client.stream(frames)
             tally.update((d.state, d.label or d.reason or "") for d in decisions)
         seconds = time.monotonic() - began

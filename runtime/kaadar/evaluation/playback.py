@@ -6,6 +6,7 @@ from itertools import islice
 from time import time as now
 
 from kaadar.files.datasets import Chunk, gather
+from kaadar.files.scale import warn_of_decibels
 from kaadar.model.scorer import Scorer
 from kaadar.stream.deciding import Run, decide
 from kaadar.stream.decisions import Decision, Event
@@ -22,7 +23,7 @@ class Played:
 
 
 def play(scorer: Scorer, chunks: Iterable[Chunk], errors: bool = False) -> Iterator[Played]:
-    for gathered, frames in gather(chunks):
+    for gathered, frames in gather(warn_of_decibels(chunks, scorer.card.scale)):
         runs: list[Run] = []
         for chunk in gathered:
             if chunk.first == 0:

@@ -3,6 +3,7 @@
 N counts frames, or clips; T is time within a clip; C channels; H height; W width; Q is I and Q.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,6 +98,12 @@ def infer_axes(
     """Frames come first, and channels before height and width. Where a file suggests otherwise,
     its labels or the model may settle it, and if they do not, the user is asked."""
     if len(shape) < 3:
+        if model and min(model.shape[1:]) > 1 and shape.count(math.prod(model.shape)) == 1:
+            frame = dimensions(model.shape[model.shape[0] == 1 :])
+            raise DataError(
+                f"its array is {dimensions(shape)}. If it holds flat frames, say --frame-shape "
+                f"{frame}, with --axes WH after MATLAB's (:); if it is one frame, say --axes HW"
+            )
         is_table = len(shape) == 2 and min(shape) > 1
         if is_table and (labels or (model and model.shape[1] == 1)):
             count, width = labels or shape[0], model.shape[2] if model else shape[1]

@@ -105,7 +105,7 @@ def labelled(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
             raise DataError(
                 f"{chunk.source.path} has no labels. Give a folder with a subfolder per class, "
                 "a file with an array of labels (see --label-array), or a list with the columns "
-                "path and label"
+                "path and label" + (chunk.file.contents and f". It holds {chunk.file.contents}")
             )
         yield chunk
 

@@ -1,6 +1,7 @@
 """Labels as people store them: names, numbers, padded characters, or one-hot rows."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
@@ -27,6 +28,8 @@ def label_names(labels: Any, count: int | None = None) -> list[str]:
     values = np.asarray(labels)
     if sum(length > 1 for length in values.shape) > 1:
         values = _from_one_hot(values.T if values.shape[0] != count == values.shape[-1] else values)
+    if values.dtype.kind == "f" and np.isnan(values).any():
+        raise DataError(f"label {np.flatnonzero(np.isnan(values))[0]} is NaN, which is no class")
     listed = values.ravel().tolist()
     names = {value: class_name(_name(value)) for value in set(listed)}
     return [names[value] for value in listed]
@@ -41,6 +44,18 @@ def find_label_array(named: Mapping[str, Stored]) -> str | None:
     return next(
         (by_name[n] for n in USUAL_NAMES if n in by_name and (n != "y" or has_samples)), None
     )
+
+
+def label_array_beside(frames: str, named: Mapping[str, Stored]) -> str | None:
+    """Labels in the same group or struct as the frames, or a `y_test` beside an `x_test`."""
+    *group, own = re.split(r"(?<=[./])", frames.lower())
+    partner = re.sub(r"(^|_)x(?=$|_|train|test|val)", r"\1y", own)
+    by_name = {name.lower(): name for name in named if name != frames and named[name].shape}
+    wanted = (
+        "".join(group) + name for name in (partner, *USUAL_NAMES) if name != "y" or own == "x"
+    )
+    found = (by_name[name] for name in wanted if name in by_name)
+    return next((name for name in found if named[name].shape != named[frames].shape), None)
 
 
 def read_labels(stored: Stored) -> Any:

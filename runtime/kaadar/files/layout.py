@@ -9,12 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from kaadar.errors import DataError, KaadarError
+from kaadar.errors import DataError, FrameError, KaadarError
 from kaadar.files.axes import Arranged, fit_axes, infer_axes, plain_axes
 from kaadar.files.formats import OPENERS, opener_for
-from kaadar.files.labels import find_label_array, label_names, read_labels
+from kaadar.files.labels import find_label_array, label_array_beside, label_names, read_labels
 from kaadar.files.pictures import PAGES
-from kaadar.files.stored import Cells, Stored, as_complex_if_records, check_frame_size
+from kaadar.files.stored import (
+    Cells,
+    Stored,
+    as_complex_if_records,
+    check_frame_size,
+    with_parts_joined,
+)
 from kaadar.lfs import lfs_cause
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array, check_shape
@@ -51,6 +57,7 @@ class FrameFile:
     labels: list[str] | None = None  # one a row, where the file has its own
     is_picture: bool = False
     assumed_rows: int = 0  # the length of a first axis that might also have been channels
+    contents: str = ""  # of a file with several arrays, for messages
 
     @property
     def rows(self) -> int:
@@ -107,7 +114,12 @@ def _check(part: FrameFile, layout: Layout) -> None:
             f"its rows are clips of {dimensions(part.row_shape)}, which need a --window"
         )
     if layout.model:
-        check_shape(part.row_shape[-3:], layout.model)
+        try:
+            check_shape(part.row_shape[-3:], layout.model)
+        except FrameError as error:
+            if part.is_picture and part.row_shape[0] == 1:
+                raise
+            raise DataError(f"{error}; if its axes lie otherwise, name them with --axes") from error
     if part.labels is not None and len(part.labels) != part.rows:
         raise DataError(
             f"it has {part.rows} frames but {len(part.labels)} labels; if its frames lie along "
@@ -119,6 +131,8 @@ def _arrange(named: Mapping[str, Stored], layout: Layout, is_matlab: bool) -> li
     if PAGES in named and isinstance(pages := named[PAGES], np.ndarray) and pages.ndim == 4:
         return [_picture(pages, layout)]
     named = {name: as_complex_if_records(array) for name, array in named.items()}
+    if not layout.arrays:
+        named = with_parts_joined(named)
     label_array = layout.label_array or find_label_array(named)
     if label_array and label_array not in named:
         raise DataError(f"it has no array {label_array!r} of labels, only {_listing(named)}")
@@ -130,8 +144,8 @@ def _arrange(named: Mapping[str, Stored], layout: Layout, is_matlab: bool) -> li
         raise DataError(f"channels must share one shape, but it has {_listing(named)}")
     if math.prod(arrays[0].shape) == 0:
         raise DataError("it holds no frames")
-    labels = None
-    if label_array:
+    labels, label_array = None, label_array or label_array_beside(names[0], named)
+    if label_array and label_array not in names:
         stored, shape = named[label_array], arrays[0].shape
         is_meant = layout.label_array or (label_array, *names) == ("labels", "frames")
         counts = [n for n in (shape[0], shape[-1]) if n in stored.shape]
@@ -139,16 +153,21 @@ def _arrange(named: Mapping[str, Stored], layout: Layout, is_matlab: bool) -> li
             labels = label_names(read_labels(stored), counts[0] if counts else None)
     if isinstance(cells := arrays[0], Cells) and len(arrays) == 1:
         return _cells(cells, labels, layout)
-    return [_frames(arrays, labels, layout, names == ["frames"] and not is_matlab, is_matlab)]
+    file = _frames(arrays, labels, layout, names == ["frames"] and not is_matlab, is_matlab)
+    return [replace(file, contents=_listing(named)) if len(named) > 1 else file]
 
 
 def _picture(pages: Array, layout: Layout) -> FrameFile:
     model, axes = layout.model, "NCHW"
     if model and (model.shape[0], pages.shape[1]) == (3, 1):
         pages = pages.repeat(3, axis=1)  # a colour picture that happens to be grey
-    is_transposed = layout.axes is not None and layout.axes.find("W") < layout.axes.find("H")
-    if is_transposed or _is_upright_profile(pages.shape[2:], layout):
-        axes = "NCWH"
+    said = layout.axes or ""
+    if "Q" in said and pages.shape[1] == 2:
+        axes = "NQHW"  # wherever the file keeps its bands
+    elif len(pages) == 1 and set(said) == set("NHW"):
+        axes = "CNHW"
+    if said.find("W") < said.find("H") or _is_upright_profile(pages.shape[2:], layout):
+        axes = axes.replace("HW", "WH")
     return FrameFile([Arranged(pages, axes, pages.shape)], is_picture=True)
 
 

@@ -41,7 +41,11 @@ def find_files(paths: Iterable[Path], needs_labels: bool = False) -> list[DataFi
         elif not path.exists():
             raise DataError(f"{path} does not exist")
         elif is_list(path):
-            files += [DataFile(*entry) for entry in read_list(path, needs_labels).items()]
+            for entry, spans in read_list(path, needs_labels).items():
+                if entry.is_dir():
+                    files += [DataFile(file, spans, entry) for file in _data_files(entry)]
+                else:
+                    files.append(DataFile(entry, spans))
         else:
             files.append(DataFile(path))
     return files
@@ -51,7 +55,7 @@ def every_file(path: Path) -> list[Path]:
     """All that a path may stand for, whether or not it would be read."""
     if path.is_dir():
         return list(_walk(path, ()))
-    return list(read_list(path)) if is_list(path) else [path]
+    return [file.path for file in find_files([path])] if is_list(path) else [path]
 
 
 def find_labelled(data: Path, label: str | None = None, strict: bool = True) -> list[DataFile]:

@@ -12,11 +12,17 @@ from kaadar.text import some
 
 # The usual names of each column, the likeliest first, in lower case and without "_" or spaces.
 COLUMNS = {
-    "path": ("path", "filepath", "imagepath", "filename", "file", "fname", "image", "img"),
+    "path": (
+        *("path", "filepath", "imagepath", "filename", "file", "fname"),
+        *("image", "img", "imagename", "imageid"),
+    ),
     "label": ("label", "labels", "class", "classname", "category", "target", "gesture", "y"),
-    "start": ("start", "startframe"),
+    "start": ("start", "startframe", "begin", "onset", "from"),
     "stop": ("stop", "stopframe"),
 }
+# Other ways to close a span, which do not say whether its last frame counts, or in what unit.
+_UNCLEAR_STOPS = ("end", "endframe", "offset", "to", "length", "duration")
+_FILE_NAME = re.compile(r"\.\w*[A-Za-z]|\.\d{3}\b.*[A-Za-z]|/")
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ def is_list(path: Path) -> bool:
 
 
 def read_list(path: Path, needs_labels: bool = False) -> dict[Path, tuple[Span, ...]]:
-    """Each listed file with its spans."""
+    """Each listed file or folder with its spans."""
     try:
         lines = read_lines(path)
     except ValueError as error:
@@ -48,14 +54,11 @@ def read_list(path: Path, needs_labels: bool = False) -> dict[Path, tuple[Span, 
     columns = _columns(header)
     if needs_labels and "label" not in columns:
         raise DataError(f"{path} needs a column of labels, named label; it has {some(header)}")
-    if (
-        "start" in columns
-        and "stop" not in columns
-        and {"end", "endframe"} & {*map(_plain, header)}
-    ):
+    unclear = [name for name in header if _plain(name) in _UNCLEAR_STOPS]
+    if unclear and "start" in columns and "stop" not in columns:
         raise DataError(
-            f"{path} has a column `end`, which may or may not count its own frame; name it `stop`, "
-            "and give the first frame after the span"
+            f"{path} has a column `{unclear[0]}`, which may or may not count its own frame; give "
+            "a column `stop` in its place, with the first frame after the span"
         )
     spans: dict[Path, list[Span]] = {}
     for number, cells in rows:
@@ -64,7 +67,13 @@ def read_list(path: Path, needs_labels: bool = False) -> dict[Path, tuple[Span, 
             file, span = _row(row, path.parent, "label" in columns)
         except ValueError as error:
             raise DataError(f"{path}, line {number}: {error}") from error
-        spans.setdefault(file, []).extend([span] if span else [])
+        own = spans.setdefault(file, [])
+        if span and span.is_whole and own and own[-1].is_whole and own[-1] != span:
+            raise DataError(
+                f"{path}, line {number}: all of {file.name} is labelled both {own[-1].label!r} and "
+                f"{span.label!r}; to label parts of it, give the columns start and stop"
+            )
+        own.extend([span] if span else [])
     if not spans:
         raise DataError(f"{path} lists no files")
     return {file: tuple(dict.fromkeys(own)) for file, own in spans.items()}
@@ -77,17 +86,20 @@ def _beginning(lines: list[tuple[int, str]], path: Path) -> tuple[int, str, list
         row: Row = split_cells([line], delimiter)[0]
         cells = row[1]
         if "path" in _columns(cells) and (delimiter != " " or len(_columns(cells)) == len(cells)):
-            following = [text for _, text in lines[index + 1 : index + 2]]
-            if not following or re.search(r"\.\w*[A-Za-z]|\.\d{3}\b.*[A-Za-z]|/", following[0]):
+            following = [text for _, text in lines[index + 1 : index + 4]]
+            if not following or any(map(_FILE_NAME.search, following)):
                 return index + 1, delimiter if len(cells) > 1 else ",", cells
-        name = Path(cells[0])
-        if (
-            name.suffix[1:2].isalpha()
-            and opener_for(name)
-            and _find(cells[0], path.parent).is_file()
-        ):
-            return index, delimiter, ["path", "label"][: len(cells)]  # a list with no header
+        for header in (["path", "label"], ["label", "path"]):  # a list with no header
+            if _is_data_file(dict(zip(header, cells, strict=False)).get("path", ""), path.parent):
+                if any(cells[2:]):
+                    raise DataError(f"{path} needs a header, such as path,label,start,stop")
+                return index, delimiter, header[: len(cells)]
     return None
+
+
+def _is_data_file(name: str, folder: Path) -> bool:
+    file = Path(name)
+    return file.suffix[1:2].isalpha() and bool(opener_for(file)) and _find(name, folder).is_file()
 
 
 def _plain(name: str) -> str:
@@ -111,7 +123,7 @@ def _find(name: str, folder: Path) -> Path:
 
 def _row(row: dict[str, str], folder: Path, has_label: bool) -> tuple[Path, Span | None]:
     file = _find(row.get("path", ""), folder)
-    if not file.is_file():
+    if not file.exists() or file == folder:
         raise ValueError(f"there is no file {file}")
     if not has_label:
         return file, None
@@ -120,6 +132,8 @@ def _row(row: dict[str, str], folder: Path, has_label: bool) -> tuple[Path, Span
     start, stop = (_frame_number(row.get(column, "")) for column in ("start", "stop"))
     if stop is not None and stop <= (start or 0):
         raise ValueError(f"stop ({stop}) must come after start ({start or 0})")
+    if (start or stop) and file.is_dir():
+        raise ValueError(f"start and stop count the frames of a file, but {file} is a folder")
     return file, Span(class_name(row["label"]), start or 0, stop)
 
 

@@ -52,7 +52,10 @@ def open_tiff(path: Path, resources: ExitStack) -> dict[str, Array]:
     check_loadable(sum(each.nbytes for each in file.series))
     if len(file.series) == 1 and series.ndim > 2 and not series.axes.endswith("S"):
         # A saved array keeps its own axes, even where it was stored as the planes of a picture.
-        if series.kind == "shaped" and GDAL_NODATA not in first.tags:
+        # So does a plain ImageJ stack, whose planes many writers mark as channels.
+        is_stack = series.kind == "imagej" and series.axes == "CYX"
+        is_stack &= (file.imagej_metadata or {}).get("mode") != "composite"
+        if (is_stack or series.kind == "shaped") and GDAL_NODATA not in first.tags:
             values = series.asarray()
             return {
                 "array": fill_missing(values.reshape(-1, 1, *first.shape[-2:])).reshape(
@@ -84,8 +87,11 @@ def _planes(page: Any) -> Array:
     roles = [EXTRASAMPLE.UNSPECIFIED] * (len(planes) - len(info.extrasamples))
     planes = planes[np.array([*roles, *info.extrasamples]) == EXTRASAMPLE.UNSPECIFIED]  # no alpha
     if GDAL_NODATA in info.tags:
-        with np.errstate(over="ignore"):
-            missing = planes == float(info.tags[GDAL_NODATA].value)
+        mark = float(info.tags[GDAL_NODATA].value)
+        with np.errstate(over="ignore"):  # the least float32 is usually written with six digits
+            missing = (
+                np.abs(planes / mark - 1) < 1e-5 if 1e30 < abs(mark) < np.inf else planes == mark
+            )
         if missing.any():
             planes = np.where(missing, np.nan, planes.astype(np.result_type(planes, np.float32)))
     if info.photometric == PHOTOMETRIC.MINISWHITE:

@@ -1,6 +1,7 @@
 """Arrays that may still be on disk, and the limits that are checked before any is loaded."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -53,6 +54,27 @@ class _ComplexRecords:
     def __getitem__(self, rows: Any) -> Array:
         records = self._records[rows]
         return records[self._fields[0]] + 1j * records[self._fields[1]]
+
+
+class _ComplexParts:
+    dtype = np.dtype(np.complex128)
+
+    def __init__(self, real: Stored, imaginary: Stored) -> None:
+        self.shape, self._real, self._imaginary = real.shape, real, imaginary
+
+    def __getitem__(self, rows: Any) -> Array:
+        return self._real[rows] + 1j * self._imaginary[rows]
+
+
+def with_parts_joined(named: Mapping[str, Stored]) -> dict[str, Stored]:
+    """Two arrays of one shape that are named as I and Q are one array of complex values."""
+    joined = dict(named)
+    names = {name.lower(): name for name, array in named.items() if array.dtype.kind in "uif"}
+    for pair in _COMPLEX_FIELDS:
+        parts = [names[part] for part in pair if part in names and names[part] in joined]
+        if len(parts) == 2 and named[parts[0]].shape == named[parts[1]].shape:
+            joined[parts[0]] = _ComplexParts(named[parts[0]], joined.pop(parts[1]))
+    return joined
 
 
 def as_complex_if_records(array: Stored) -> Stored:

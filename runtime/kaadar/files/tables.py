@@ -18,6 +18,7 @@ MAX_TEXT_BYTES = 64 * 2**20
 HEAD_CHARACTERS = 2**16
 MOST_HEADING_LINES = 1000
 FEWEST_AXIS_VALUES = 7  # fewer could be evenly spaced by chance
+LABEL_COLUMNS = ("label", "labels", "class", "target")
 
 Row = tuple[int, list[str]]  # a line's number and its cells
 
@@ -72,10 +73,7 @@ def open_text(path: Path, resources: ExitStack) -> dict[str, Array]:
     if not (numeric or any(_is_numeric(line) for _, line in lines[:MOST_HEADING_LINES])):
         raise ValueError("it holds no rows of numbers")
     if numeric and not any(map(_NUMBER.match, _words(lines[-1][1])[:1])) and _is_odd(lines):
-        number, line = lines[-1]
-        raise ValueError(
-            f"its last line, {number}, is {line[:40]!r} and no row of numbers; remove it"
-        )
+        raise _footer_error(*lines[-1])
     delimiter = _delimiter(lines[-1][1])
     rows = split_cells(lines, delimiter)
     for _, cells in rows:
@@ -88,11 +86,20 @@ def open_text(path: Path, resources: ExitStack) -> dict[str, Array]:
     if not rows:
         raise ValueError("it holds no rows of numbers")
     if heading and _INDEX.fullmatch(heading[0]):
-        rows = [(number, cells[1:]) for number, cells in rows]
+        if _NUMBER.match(rows[0][1][0]) and not _NUMBER.match(rows[-1][1][0]):
+            raise _footer_error(*lines[-1])
+        heading, rows = heading[1:], [(number, cells[1:]) for number, cells in rows]
+    labelled = [end for end in (0, -1) if heading and heading[end].lower() in LABEL_COLUMNS]
+    labels = [cells.pop(end) for end in labelled[:1] for _, cells in rows if cells]
     _check_marks(rows, ",." if delimiter == ";" else ",")
-    return {
-        "matrix": _without_axes(_parse(rows), path, has_heading=len(heading) >= len(rows[0][1]))
-    }
+    if labels:
+        return {"matrix": _parse(rows), "labels": np.array(labels)}
+    has_heading = len(heading) >= len(rows[0][1])
+    return {"matrix": _without_axes(_parse(rows), path, has_heading)}
+
+
+def _footer_error(number: int, line: str) -> ValueError:
+    return ValueError(f"its last line, {number}, is {line[:40]!r} and no row of numbers; remove it")
 
 
 def _words(line: str) -> list[str]:
@@ -138,10 +145,12 @@ def _is_heading(cells: list[str], last_row: list[str]) -> bool:
     """Words, or column numbers as pandas writes them. One bad cell does not make a heading."""
     numbers = [cell for cell in cells if _NUMBER.match(cell)]
     if len(cells) == len(last_row) > 2 and numbers == cells[1:] and _NUMBER.match(last_row[0]):
-        if _INDEX.fullmatch(cells[0]):  # a corner, and then an axis
+        if cells[0] and _INDEX.fullmatch(cells[0]):  # a corner, and then an axis
             return True
         with suppress(ValueError):
-            if _is_even(np.array([cell.replace(",", ".") for cell in numbers], float)):
+            axis = np.array([cell.replace(",", ".") for cell in numbers], float)
+            # An empty corner might also be a missing value, but then no order follows it.
+            if _is_even(axis) or (not cells[0] and abs(np.sign(np.diff(axis)).mean()) == 1):
                 cells[0] = ""
                 return True
     if len(numbers) < len(last_row):

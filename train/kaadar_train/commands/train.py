@@ -26,7 +26,7 @@ from kaadar.text import printable
 @click.option(
     "--scale",
     type=click.Choice(get_args(Scale)),
-    help="What the values are.  [default: magnitude, or db if any is negative]",
+    help="What the values are.  [default: magnitude, or db if many frames are negative]",
 )
 @click.option("--val", type=options.EXISTING, help="Set thresholds on this, holding nothing out.")
 @click.option("--unlabelled", type=options.EXISTING, help="More frames to learn features from.")
@@ -55,7 +55,7 @@ def command(
 ) -> None:
     """Learn the classes in DATA.
 
-    DATA is a folder with a subfolder per class, an .npz with `frames` and `labels`, or a CSV list
+    DATA is a folder with a subfolder per class, a file of frames with their labels, or a CSV list
     with the columns path, label and optionally start, stop.
     """
     spare_inputs(output, data, val, unlabelled)

@@ -1,5 +1,6 @@
 """Gathering the examples of a new model, and working out the frames that it will take."""
 
+import logging
 from collections import defaultdict
 
 import msgspec
@@ -10,6 +11,8 @@ from kaadar.errors import DataError
 from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake, Scale
 from kaadar.text import dimensions, some
+
+log = logging.getLogger(__name__)
 
 Shape = tuple[int, int, int]
 
@@ -35,6 +38,8 @@ def gather(
     collector.check_any()
     if scale is None and vote.scale == "db" and has_complex:
         raise DataError("some frames are complex and others seem to be decibels; say --scale db")
+    if scale is None and vote.may_be_i_and_q:
+        log.warning("the two channels look like I and Q; if they are, say --axes NQHW")
     shape, scale = _common_shape(names, not_pictures), scale or vote.scale
     return collector.finish(msgspec.structs.replace(intake, shape=shape, scale=scale))
 
