@@ -1,6 +1,8 @@
+import gc
 import subprocess
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -17,6 +19,16 @@ def test_streaming_gives_the_classifiers_decisions_in_order(face, server, classi
         decisions = list(client.stream(form(chips)))
     assert [decision.seq for decision in decisions] == list(range(len(chips)))
     assert labels_of(decisions) == labels_of(classifier.classify(chips))
+
+
+def test_streamed_frames_are_freed_without_the_cycle_collector(server, chips, request):
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    alive = weakref.ref(frames := chips.copy())
+    with Client(server.frames) as client:
+        list(client.stream(frames))
+        del frames
+        assert alive() is None
 
 
 def test_a_live_source_gets_its_first_answer_before_it_is_asked_again(face, server, chips):

@@ -127,6 +127,8 @@ class Pipeline:
                 if (block := self.supply.take()) is None:
                     break
                 self.in_flight.append(self._submit(block))
+        except StopIteration:
+            self._end = StopIteration()  # with no traceback, which would keep the frames alive
         except Exception as error:
             self._end = error
         if self.in_flight or self._end is None:
