@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 2048
 RESERVED_DESCRIPTORS = 128  # for files, metrics and ZeroMQ itself
-WAKE_SECONDS = 0.2
 PROBLEM_SECONDS = 10.0
 
 
@@ -37,6 +36,7 @@ class Doorkeeper:
         events = zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED
         self._monitors = {watch(listener, events): listener for listener in self._open}
         self._turned_away_at = -PROBLEM_SECONDS
+        self._bell, self._bell_pull = sockets.socketpair()  # so that the thread need never poll
         self._thread = Background("doorkeeper", self._keep)
 
     @property
@@ -58,15 +58,19 @@ class Doorkeeper:
         return descriptors - {descriptor for descriptor, _ in poller.poll(0)}
 
     def close(self) -> None:
-        self._thread.close()
+        with self._bell, self._bell_pull:
+            self._bell_pull.send(b"!")
+            self._thread.close()
         for monitor, listener in self._monitors.items():
             listener.disable_monitor()  # first, as ZeroMQ would block on an event for nobody
             monitor.close()
 
     def _keep(self, stopping: threading.Event) -> None:
-        while not stopping.is_set():
-            for monitor in zmq.select(list(self._monitors), [], [], WAKE_SECONDS)[0]:
+        bell = self._bell.fileno()
+        while bell not in (ready := zmq.select([bell, *self._monitors], [], [])[0]):
+            for monitor in ready:
                 self._take_events(monitor)
+        stopping.wait()
 
     def _take_events(self, monitor: Socket) -> None:
         """Act only on the latest news, since a closed connection's descriptor is soon reused."""
