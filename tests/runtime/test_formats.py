@@ -95,6 +95,8 @@ def test_a_file_cut_short_is_named(tmp_path, name):
 @pytest.mark.parametrize("suffix", ["png", "tif"])
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "LA", "P"])
 def test_grey_saved_as_colour_is_grey(tmp_path, mode, suffix):
+    if suffix == "tif":
+        pytest.importorskip("tifffile")
     Image.fromarray(SHALLOW).convert(mode).save(tmp_path / f"a.{suffix}")
     frames = read(tmp_path / f"a.{suffix}")
     assert np.array_equal(frames / frames.max(), SHALLOW[None, None] / SHALLOW.max())

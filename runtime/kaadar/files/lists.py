@@ -122,8 +122,10 @@ def _find(name: str, folder: Path) -> Path:
 
 
 def _row(row: dict[str, str], folder: Path, has_label: bool) -> tuple[Path, Span | None]:
-    file = _find(row.get("path", ""), folder)
-    if not file.exists() or file == folder:
+    if not row.get("path"):
+        raise ValueError("the path is empty")
+    file = _find(row["path"], folder)
+    if not file.exists():
         raise ValueError(f"there is no file {file}")
     if not has_label:
         return file, None
