@@ -1,8 +1,9 @@
 """Arrays that may still be on disk, and the limits that are checked before any is loaded."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Protocol
 
 import numpy as np
@@ -45,25 +46,25 @@ class Cells:
         return np.stack(self.items)[rows]
 
 
-class _ComplexRecords:
+@dataclass(frozen=True)
+class _Complex:
+    """Complex values, put together as they are read."""
+
+    shape: tuple[int, ...]
+    parts: Callable[[Any], tuple[Array, Array]]  # the real and the imaginary, of some rows
     dtype = np.dtype(np.complex128)
 
-    def __init__(self, records: Stored, fields: list[str]) -> None:
-        self.shape, self._records, self._fields = records.shape, records, fields
-
     def __getitem__(self, rows: Any) -> Array:
-        records = self._records[rows]
-        return records[self._fields[0]] + 1j * records[self._fields[1]]
+        real, imaginary = self.parts(rows)
+        return real + 1j * imaginary
 
 
-class _ComplexParts:
-    dtype = np.dtype(np.complex128)
+def _from_arrays(real: Stored, imaginary: Stored) -> Stored:
+    return _Complex(real.shape, lambda rows: (real[rows], imaginary[rows]))
 
-    def __init__(self, real: Stored, imaginary: Stored) -> None:
-        self.shape, self._real, self._imaginary = real.shape, real, imaginary
 
-    def __getitem__(self, rows: Any) -> Array:
-        return self._real[rows] + 1j * self._imaginary[rows]
+def _from_records(records: Stored, real: str, imaginary: str) -> Stored:
+    return _Complex(records.shape, lambda rows: itemgetter(real, imaginary)(records[rows]))
 
 
 def with_parts_joined(named: Mapping[str, Stored]) -> dict[str, Stored]:
@@ -73,7 +74,7 @@ def with_parts_joined(named: Mapping[str, Stored]) -> dict[str, Stored]:
     for pair in _COMPLEX_FIELDS:
         parts = [names[part] for part in pair if part in names and names[part] in joined]
         if len(parts) == 2 and named[parts[0]].shape == named[parts[1]].shape:
-            joined[parts[0]] = _ComplexParts(named[parts[0]], joined.pop(parts[1]))
+            joined[parts[0]] = _from_arrays(named[parts[0]], joined.pop(parts[1]))
     return joined
 
 
@@ -82,7 +83,7 @@ def as_complex_if_records(array: Stored) -> Stored:
     names = {name.lower(): name for name in array.dtype.names or ()}
     for pair in _COMPLEX_FIELDS:
         if names.keys() == set(pair) and all(array.dtype[n].kind in "uif" for n in names.values()):
-            return _ComplexRecords(array, [names[part] for part in pair])
+            return _from_records(array, *(names[part] for part in pair))
     return array
 
 
