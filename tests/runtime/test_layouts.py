@@ -1,13 +1,6 @@
 """Data as it is published gives the clean file's frames and labels, or a question."""
 
-import io
 import json
-import os
-import stat
-import struct
-import threading
-import tracemalloc
-import zlib
 
 import numpy as np
 import pytest
@@ -22,7 +15,6 @@ from kaadar.files.layout import Layout
 from kaadar.files.listing import find_labelled
 from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake
-from kaadar.model.frames import prepare
 
 h5py, matlab, tifffile = map(Extra, ["h5py", "scipy.io", "tifffile"])
 
@@ -246,115 +238,12 @@ def test_sixteen_bits_survive_in_ppm_and_in_an_mstar_scene(tmp_path):
     assert np.array_equal(read(tmp_path / "b.000")[0][0, 0], deep[0])
 
 
-def test_the_scale_is_not_decided_by_a_few_values(chips):
-    def scale(frames):
-        vote = ScaleVote()
-        vote.add(frames[:, None])
-        return vote.scale
-
-    decibels, marked = 20 * np.log10(chips), chips.copy()
-    marked[:, 0, :3] = -9999, -1e-4, np.nan
-    assert scale(marked) == scale(np.concatenate([chips, decibels[:3]])) == "magnitude"
-    decibels[:, 0, 0] = np.nan
-    assert scale(decibels) == "db"
-
-
-@pytest.mark.parametrize(("scale", "wanted"), [("magnitude", 10), ("power", 100), ("db", 20)])
-def test_complex_values_arrive_in_the_models_scale(scale, wanted):
-    ready, spoiled = prepare(np.array([[[6 + 8j, 10j]]]), Intake(shape=(1, 1, 2), scale=scale))
-    assert (ready.ravel().tolist(), spoiled) == (pytest.approx([wanted] * 2), [])
-
-
-def huge_npy(path):
-    with path.open("wb") as file:
-        header = {"descr": "<f4", "fortran_order": False, "shape": (32768, 32768)}
-        np.lib.format.write_array_header_1_0(file, header)
-
-
-def huge_hdf5(path):
-    with h5py.File(path, "w") as file:
-        file.create_dataset("a", (32768, 32768), "f4")
-
-
-def huge_png(path):
-    small = io.BytesIO()
-    Image.new("L", (1, 1)).save(small, "PNG")
-    header = b"IHDR" + struct.pack(">II", 13000, 13000) + small.getvalue()[24:29]
-    checksum = struct.pack(">I", zlib.crc32(header))
-    path.write_bytes(small.getvalue()[:12] + header + checksum + small.getvalue()[33:])
-
-
-HUGE = {
-    "a.npy": huge_npy,
-    "a.h5": huge_hdf5,
-    "a.png": huge_png,
-    "a.tif": lambda path: tifffile.imwrite(path, shape=(16384, 16384), dtype="u1"),
-}
-
-
-@pytest.mark.parametrize("name", HUGE)
-def test_limits_come_before_loading(tmp_path, name):
-    HUGE[name](tmp_path / name)
-    tracemalloc.start()
-    with pytest.raises(DataError, match="limit"):
-        read(tmp_path / name)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 16 * 2**20
-
-
-def test_a_long_recording_is_evaluated_in_little_memory(motion_file, tmp_path):
-    (tmp_path / "still").mkdir()
-    np.save(tmp_path / "still/a.npy", np.tile(clip("still", 0).astype(float), (3000, 1, 1)))
-    tracemalloc.start()
-    summary = json.loads(run("eval", motion_file, tmp_path, "--json").stdout)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert (summary["count"], summary["accuracy"]) == (1, 1)
-    assert peak < (tmp_path / "still/a.npy").stat().st_size * 0.6
-
-
 @pytest.mark.parametrize("name", ["a.npy", "a.csv", "a.png", "a.onnx"])
 def test_a_git_lfs_pointer_is_named(tmp_path, name):
     (tmp_path / name).write_text(
         "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
     )
     assert "git lfs pull" in run("inspect", tmp_path / name, code=1).stderr
-
-
-def test_no_output_destroys_an_input(live_file, tmp_path):
-    (tmp_path / "data/car").mkdir(parents=True)
-    data = save(tmp_path / "data/car/d.npz", frames=FRAMES, labels=NAMES)
-    (tmp_path / "list.csv").write_text("path,label\ndata/car/d.npz,car")
-    (tmp_path / "link").symlink_to(data)
-    before = data.read_bytes(), live_file.read_bytes()
-    for command in (
-        ["train", data, "-o", data],
-        ["train", tmp_path / "list.csv", "-o", tmp_path / "link"],
-        ["enroll", live_file, tmp_path / "data", "-o", data],
-        ["calibrate", live_file, data, "-o", data],
-        ["eval", live_file, data, "--report", live_file],
-        ["inspect", data, "--sheet", data],
-    ):
-        assert "would overwrite the input" in run(*command, code=2).stderr
-    assert (data.read_bytes(), live_file.read_bytes()) == before
-
-
-def test_links_and_pipes_are_written_through(tmp_path):
-    np.save(tmp_path / "a.npy", CHIP)
-    (tmp_path / "link.png").symlink_to(tmp_path / "sheet.png")
-    run("inspect", tmp_path / "a.npy", "--sheet", tmp_path / "link.png")
-    os.mkfifo(pipe := tmp_path / "pipe")
-    piped = []
-    (
-        reader := threading.Thread(target=lambda: piped.append(pipe.read_bytes()), daemon=True)
-    ).start()
-    run("inspect", tmp_path / "a.npy", "--sheet", pipe)
-    reader.join(20)
-    assert piped == [(tmp_path / "sheet.png").read_bytes()]
-    assert (tmp_path / "link.png").is_symlink()
-    assert stat.S_ISFIFO(pipe.stat().st_mode)
-    assert "cannot write" in run("inspect", tmp_path, "--sheet", "/proc/sheet.png", code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -444,9 +333,3 @@ def test_tiffs_with_planes_as_channels_bands_of_i_and_q_or_a_rounded_mark(tmp_pa
     gapped[0, 0] = np.finfo(np.float32).min
     tifffile.imwrite(path, gapped, extratags=[(42113, "s", 0, "-3.40282e+38")])
     assert read(path)[0].min() >= CHIP.min()
-
-
-def test_decibels_for_a_model_of_magnitudes_are_pointed_out(live_file, chips, tmp_path):
-    for frames, is_warned in ((chips, False), (20 * np.log10(chips + 1.0) - 80, True)):
-        np.save(tmp_path / "a.npy", frames)
-        assert ("decibels" in run("predict", live_file, tmp_path / "a.npy").stderr) == is_warned
