@@ -38,8 +38,6 @@ def enroll_classes(
         return replace(model, gallery=gallery, samples=samples)
     examples = gather_for(data, model.intake)
     by_class = _usable(examples.by_class(), examples, model.encoder)
-    holdout.check_enough(by_class)
-    log.info("classes, with their examples: %s", counted(by_class))
     fitter = ClassFitter(model.encoder, gallery, examples, seed)
     gallery = gallery.with_classes(
         _cross_validate(name, by_class[name], examples, fitter, model.encoder)
@@ -55,7 +53,10 @@ def enroll_classes(
 
 
 def _usable(by_class: dict[str, Array], examples: Examples, encoder: Encoder) -> dict[str, Array]:
-    """Failed captures are recorded as unknown like any new object, and would widen its class."""
+    """The examples that show an object, of which each class must have enough.
+
+    Failed captures are recorded as unknown like any new object, and would widen its class.
+    """
     kept = {
         name: own[shows_object(encode(encoder, examples, own).flatness)]
         for name, own in by_class.items()
@@ -63,6 +64,8 @@ def _usable(by_class: dict[str, Array], examples: Examples, encoder: Encoder) ->
     left_out = {name: len(own) - len(kept[name]) for name, own in by_class.items()}
     if counts := [f"{count} of {name}" for name, count in left_out.items() if count]:
         log.warning("left out, since they are blank or in another scale: %s", some(counts))
+    holdout.check_enough(kept)
+    log.info("classes, with their examples: %s", counted(kept))
     return kept
 
 
@@ -89,8 +92,6 @@ def recalibrate(model: Model[AnyEncoder], data: DataSet, accept: float | None) -
     if strangers := [name for name in given if name not in by_class]:
         log.warning("left out, since the model lacks them (see `enroll`): %s", some(strangers))
     by_class = _usable(by_class, examples, model.encoder)
-    holdout.check_enough(by_class)
-    log.info("classes, with their examples: %s", counted(by_class))
     changed = {} if gallery.accept == model.gallery.accept else dict(gallery.classes)
     for name, positions in by_class.items():
         features, flatness = encode_held_out(model.encoder, examples, positions)

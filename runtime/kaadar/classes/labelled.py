@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kaadar.errors import DataError
+from kaadar.files.axes import FEW
 from kaadar.files.datasets import Chunk, by_recording
 from kaadar.files.labels import label_names
 from kaadar.files.layout import Layout
@@ -73,7 +74,7 @@ def from_chunks(
                 (ends[path] - unread * sizes[path]) / total,
             )
     length = max(leading_axes, default=0)
-    if window == 1 and layout.model is None and len(leading_axes) == 1 and 1 < length <= 4:
+    if window == 1 and layout.model is None and len(leading_axes) == 1 and 1 < length <= FEW:
         raise DataError(
             f"every file's first axis has the length {length}, which could be channels or frames; "
             "say --frame-axis none for channels, or --frame-axis first for frames"
