@@ -1,73 +1,117 @@
-"""The models that kaadar is compared with on chips. Each gives a class and a novelty score."""
+"""The models that kaadar is compared with. Each gives a class and a novelty score for chips."""
+
+import time
 
 import numpy as np
 import torch
+from sklearn.covariance import LedoitWolf
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from torch import nn
 from torch.nn import functional
 
-from kaadar.model.frames import centre_crop
+from kaadar.classes.labelled import from_arrays
+from kaadar.model.frames import centre_crop, prepare
+from kaadar_train.data.augmentation import Augmenter
+from kaadar_train.data.gathering import gather
+from kaadar_train.features.entropy import one_cycle
+from kaadar_train.features.preprocessing import Preprocessing
+from kaadar_train.recipe import parse_recipe
+
+BATCH = 32
 
 
 def a_convnet(classes):
-    """The layer plan of A-ConvNet (Chen et al., 2016), for 88x88 chips."""
+    """The layer plan of A-ConvNet (Chen et al., 2016), for 88x88 chips.
+
+    Batch norms take the place of its dropout. They speed up training, and fold away afterwards.
+    """
     return nn.Sequential(
-        *(nn.Conv2d(1, 16, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(16, 32, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(32, 64, 6), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(64, 128, 5), nn.ReLU(), nn.Dropout()),
-        *(nn.Conv2d(128, classes, 3), nn.Flatten()),
+        *(nn.Conv2d(1, 16, 5), nn.MaxPool2d(2), nn.BatchNorm2d(16), nn.ReLU()),
+        *(nn.Conv2d(16, 32, 5), nn.MaxPool2d(2), nn.BatchNorm2d(32), nn.ReLU()),
+        *(nn.Conv2d(32, 64, 6), nn.MaxPool2d(2), nn.BatchNorm2d(64), nn.ReLU()),
+        *(nn.Conv2d(64, 128, 5), nn.BatchNorm2d(128), nn.ReLU()),
+        *(nn.Conv2d(128, classes, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten()),
     )
 
 
-def standardised(chips):
-    roots = np.sqrt(chips.astype(np.float32))
-    return (roots - roots.mean((1, 2), keepdims=True)) / (roots.std((1, 2), keepdims=True) + 1e-6)
-
-
-def train_cnn(chips, labels, seed):
-    """Trained on crops shifted by up to 5 pixels. Its novelty is minus its softmax confidence."""
+def train_cnn(chips, labels, seed, seconds, side=88):
+    """Train for that long on kaadar's own views, decoys and empty maps. Gives three deciders."""
     torch.manual_seed(seed)
-    random = np.random.default_rng(seed)
-    names, targets = np.unique(labels, return_inverse=True)
-    network = a_convnet(len(names)).to(memory_format=torch.channels_last)
-    steps, surrounds = max(25 * len(chips) // 32, 800), centre_crop(chips, 98, 98)
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, total_steps=steps)
-    for _ in range(steps):
-        chosen, corners = random.choice(len(chips), 32), random.integers(0, 11, (32, 2))
-        crops = [
-            surrounds[i, y : y + 88, x : x + 88] for i, (y, x) in zip(chosen, corners, strict=True)
-        ]
-        logits = network(torch.from_numpy(standardised(np.stack(crops)))[:, None])
-        optimiser.zero_grad()
-        functional.cross_entropy(
-            logits, torch.from_numpy(targets[chosen]), label_smoothing=0.1
-        ).backward()
-        optimiser.step()
-        schedule.step()
-    network.eval().requires_grad_(False)
-
-    def decide(chips):
-        inputs = torch.from_numpy(standardised(centre_crop(chips, 88, 88)))[:, None]
-        largest, nearest = torch.cat([network(part).softmax(1) for part in inputs.split(64)]).max(
-            dim=1
+    examples = gather(from_arrays(chips, labels, 1), None, (side,), 1, "magnitude")
+    names, targets = np.unique(examples.labels, return_inverse=True)
+    plan, settings = Preprocessing(examples.intake), parse_recipe("", "chip").augmentation
+    augmenter, targets = Augmenter(examples, plan, settings, seed), torch.from_numpy(targets)
+    network = a_convnet(len(names) + 1).to(memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    has_bfloat16, began = torch.cpu.get_capabilities().get("avx512_bf16", False), time.monotonic()
+    while (done := (time.monotonic() - began) / seconds) < 1:
+        optimiser.param_groups[0]["lr"] = 3e-3 * one_cycle(done)
+        chosen, others = torch.randint(len(targets), (BATCH + 4,)).split(BATCH)
+        maps = torch.cat([augmenter.draw(chosen), augmenter.decoys(others, targets[others])])
+        maps = torch.cat(
+            [maps + settings.noise * augmenter.noise(len(maps)), augmenter.empty_maps(2)]
         )
-        return names[nearest.numpy()], -largest.numpy()
+        wanted = functional.pad(targets[chosen], (0, len(maps) - BATCH), value=len(names))
+        with torch.autocast("cpu", enabled=has_bfloat16):
+            loss = functional.cross_entropy(network(maps), wanted, label_smoothing=0.1)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    network.eval().requires_grad_(False)
+    seen = {}
 
-    return decide
+    def run(chips):
+        """The classes' probabilities, and the last hidden layer. Each set of chips is run once."""
+        if id(chips) not in seen:
+            inputs = np.concatenate([prepare(chip[None], examples.intake)[0] for chip in chips])
+            maps = plan(torch.from_numpy(inputs)[:, None])[0]
+            hidden = torch.cat([network[:-3](part) for part in maps.split(64)])
+            odds = network[-3:](hidden).softmax(1)[:, :-1]
+            seen[id(chips)] = chips, odds.numpy(), functional.normalize(hidden.flatten(1)).numpy()
+        return seen[id(chips)][1:]
+
+    def deciding_by(novelty):
+        return lambda chips: (names[run(chips)[0].argmax(axis=1)], novelty(chips))
+
+    scores = feature_scores(lambda chips: run(chips)[1], chips, labels)
+    scores["softmax"] = lambda chips: 1 - run(chips)[0].max(axis=1)
+    return {f"CNN, {name}": deciding_by(novelty) for name, novelty in scores.items()}
+
+
+def feature_scores(encode, chips, labels):
+    """The two usual scores of novelty on a network's unit features."""
+    own = encode(chips)
+    names, targets = np.unique(labels, return_inverse=True)
+    means = np.stack([own[labels == name].mean(axis=0) for name in names])
+    whitening = np.linalg.cholesky(LedoitWolf().fit(own - means[targets]).precision_)
+
+    def mahalanobis(chips):
+        white = encode(chips) @ whitening
+        return np.min([np.square(white - mean).sum(axis=1) for mean in means @ whitening], axis=0)
+
+    return {
+        "nearest neighbour": lambda chips: 1 - (encode(chips) @ own.T).max(axis=1),
+        "Mahalanobis": mahalanobis,
+    }
+
+
+def standardised(frames):
+    roots = np.sqrt(frames.astype(np.float32)).reshape(len(frames), -1)
+    return (roots - roots.mean(1, keepdims=True)) / (roots.std(1, keepdims=True) + 1e-6)
 
 
 def train_svm(chips, labels, seed):
-    """80 principal components of 64x64 crops, then an RBF SVM. Its novelty is minus the margin."""
+    """80 principal components of 64x64 crops, then an RBF SVM. Novelty falls with its margin."""
 
     def vectors(chips):
-        return standardised(centre_crop(chips, 64, 64)).reshape(len(chips), -1)
+        return standardised(centre_crop(chips, 64, 64))
 
     svm = make_pipeline(PCA(80, random_state=seed), SVC(C=10)).fit(vectors(chips), labels)
-    return lambda chips: (
-        svm.predict(vectors(chips)),
-        -svm.decision_function(vectors(chips)).max(1),
-    )
+
+    def decide(chips):
+        margins = svm.decision_function(vectors(chips))
+        return svm.classes_[margins.argmax(axis=1)], np.exp(-margins.max(axis=1))
+
+    return {"PCA + SVM": decide}

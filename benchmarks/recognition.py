@@ -1,164 +1,197 @@
 """Recognition on MSTAR in field conditions, beside a CNN and PCA + SVM trained on the same chips.
 
-    python benchmarks/recognition.py DATA/mstar [--methods kaadar] [--held-out]
+    python benchmarks/recognition.py DATA/mstar [--alone] [--held-out]
 
 Settings are chosen with --held-out, which reads the training split alone and keeps a quarter of
-its azimuths back for testing.
+its azimuths back for testing. Two trainings run at a time, each on one thread.
 """
 
 import argparse
-import tempfile
+import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
 
-from baselines import train_cnn, train_svm
-from common import azimuths, hardware, markdown, read_chips
+import conditions
+from baselines import feature_scores, train_cnn, train_svm
+from common import WORK, hardware, markdown, read_chips
 from kaadar import Classifier
+from kaadar.errors import HarmError
 from kaadar.evaluation.accuracy import auroc
-from kaadar.model.frames import centre_crop
 from kaadar_export import enroll, export, load
 from kaadar_train import train
 
-UNSEEN = (("2S1", "D7", "ZIL131"), ("BRDM_2", "BTR60", "T62"), ("BMP2", "BTR70", "T72"))
-CONDITIONS = ("other-serials", "other-builds", "steeper-look")
-TASKS = ("all", "unseen0", "unseen1", "unseen2", "few")
+# Each seed leaves out another three, so that no one choice decides the mean.
+UNSEEN = (("BTR60", "T62", "ZIL131"), ("2S1", "BRDM_2", "D7"), ("BMP2", "BTR70", "T72"))
+TASKS = ("all", "unseen", "few")
 
 
-class Kaadar:
+def read_data(mstar, held_out, random):
+    *training, azimuths = conditions.read_masked(mstar, "train")
+    if held_out:  # in sectors that are mirror images of each other, since views are mirrored
+        held = np.minimum(azimuths, 360 - azimuths) // 9 % 4 == 1
+        training, test = ([each[side] for each in training] for side in (~held, held))
+        others = {"foreshortened": (conditions.foreshortened(test[0]), test[1])}
+        negatives = {"clutter": conditions.read_clutter(mstar / "clutter" / "train")}
+    else:
+        test = conditions.read_masked(mstar, "test")[:3]
+        others = {n: read_chips(mstar / n, conditions.SIDE)[:2] for n in conditions.CONDITIONS}
+        negatives = {
+            "clutter": conditions.read_clutter(mstar / "clutter" / "test"),
+            "the confuser": conditions.read_confuser(mstar / "confuser"),
+        }
+    return SimpleNamespace(
+        training=training[:2],
+        test=test[:2],
+        moved=conditions.on_new_ground(*test, training, random),
+        others=others,
+        negatives=negatives,
+        spoiled={
+            "up to 4 px off centre": conditions.off_centre(test[0], random),
+            "10% of pixels replaced by noise": conditions.with_noise(test[0], random),
+        },
+    )
+
+
+def exported(model, path):
     """Decides with the exported file, as a device would."""
+    export(model, path)
+    classifier = Classifier(path)
 
-    def __init__(self, model):
-        self.model = model
-        with tempfile.TemporaryDirectory() as folder:
-            export(model, Path(folder, "model.onnx"))
-            self._classifier = Classifier(Path(folder, "model.onnx"))
-            self.exported = load(Path(folder, "model.onnx"))
-
-    def __call__(self, chips):
-        decisions = self._classifier.classify(chips)
+    def decide(chips):
+        decisions = classifier.classify(chips)
         return np.array([d.nearest for d in decisions]), np.array([d.novelty for d in decisions])
 
-
-def off_centre(chips, random):
-    shifts = random.integers(-4, 5, (len(chips), 2))
-    return np.stack([np.roll(chip, by, (0, 1)) for chip, by in zip(chips, shifts, strict=True)])
+    return decide
 
 
-def with_noise(chips, random):
-    return np.where(random.random(chips.shape) < 0.1, random.integers(0, 256, chips.shape), chips)
+def all_classes(decide, threshold, data):
+    labels = data.test[1]
+    for name, (own, truth) in {
+        "test": data.test,
+        "new ground": (data.moved, labels),
+        **data.others,
+    }.items():
+        nearest, novelty = decide(own)
+        yield f"{name}: nearest class", np.mean(nearest == truth)
+        yield f"{name}: right", np.mean((nearest == truth) & (novelty <= threshold))
+        yield f"{name}: wrong", np.mean((nearest != truth) & (novelty <= threshold))
+    for name, own in data.spoiled.items():
+        yield f"{name}: nearest class", np.mean(decide(own)[0] == labels)
+    for name, own in data.negatives.items():
+        yield f"{name} accepted", np.mean(decide(own)[1] <= threshold)
 
 
-def corner_mosaics(chips):
-    """Clutter alone: the four 32x32 corners, tiled so that every method's crop is covered."""
-    corners = np.roll(chips, (32, 32), (1, 2))[:, :64, :64]
-    return np.pad(corners, [(0, 0), (32, 32), (32, 32)], "wrap")
+def wrong_scale(decide, chips, labels):
+    rates = []
+    for offset in (-48, -36, -24, -12, 0, 40):
+        nearest, novelty = decide(conditions.in_decibels(chips) + offset)
+        rates.append(np.mean((nearest != labels) & (novelty <= 1)))
+    yield "in decibels: wrong, at the worst offset", max(rates)
 
 
-def foreshortened(chips):
-    """A stand-in for a steeper look, for --held-out: a shorter target and half the shadow."""
-    rows = np.arange(128) - 64
-    sources = np.where(rows > -4, rows / 0.92, -4.3 + 1.9 * (rows + 4)) + 64
-    return chips[:, sources.round().clip(0, 127).astype(int)]
+def three_unseen(decide, threshold, data, is_unseen):
+    for name, chips in (("own ground", data.test[0]), ("new ground", data.moved)):
+        novelty = decide(chips)[1]
+        yield f"three unseen, {name}: AUROC", auroc(novelty[~is_unseen], novelty[is_unseen])
+        yield f"three unseen, {name}: accepted", np.mean(novelty[is_unseen] <= threshold)
 
 
-def accuracy(decide, chips, labels):
-    return np.mean(decide(chips)[0] == labels)
+def enrolled(path, data, unseen, random):
+    model, (chips, labels), truth = load(path), data.training, data.test[1]
+    new, path = np.isin(labels, unseen), path.with_suffix(".enrolled.onnx")
+    nearest, novelty = exported(enroll(model, chips[new], labels[new]), path)(data.moved)
+    yield "those three enrolled, new ground: nearest class", np.mean(nearest == truth)
+    yield "those three enrolled, new ground: right", np.mean((nearest == truth) & (novelty <= 1))
+    for count in (5, 20):
+        for name in unseen * 3:
+            few = chips[np.sort(random.choice(np.flatnonzero(labels == name), count, False))]
+            try:
+                more, is_refused = enroll(model, few, name), False
+            except HarmError:
+                more, is_refused = enroll(model, few, name, force=True), True
+            decide, row = exported(more, path), f"one enrolled from {count} chips"
+            nearest, novelty = decide(data.test[0][truth == name])
+            yield f"{row}: right", np.mean((nearest == name) & (novelty <= 1))
+            yield f"{row}: clutter accepted", np.mean(decide(data.negatives["clutter"])[1] <= 1)
+            yield f"{row}: refused without force", is_refused
 
 
-def all_classes(fit, training, test, conditions, random):
-    decide, (chips, labels) = fit(*training), test
-    nearest, novelty = decide(chips)
-    # Only kaadar sets its own threshold. The others get the one that accepts 99% of these chips.
-    threshold = 1 if isinstance(decide, Kaadar) else np.quantile(novelty, 0.99)
-    yield "test", np.mean(nearest == labels)
-    yield "test chips accepted as known", np.mean(novelty <= threshold)
-    yield "up to 4 px off centre", accuracy(decide, off_centre(chips, random), labels)
-    yield "10% of pixels replaced by noise", accuracy(decide, with_noise(chips, random), labels)
-    for name, condition in conditions.items():
-        yield name, accuracy(decide, *condition)
-    yield "clutter called unknown", np.mean(decide(corner_mosaics(chips))[1] > threshold)
-    if isinstance(decide, Kaadar):
-        decibels, rates = 20 * np.log10(centre_crop(chips, 64, 64) + 1.0), []
-        for offset in (-48, -36, -24, -12, 0, 40):
-            nearest, novelty = decide(decibels + offset)
-            rates.append(np.mean((nearest == labels) | (novelty > 1)))
-        yield "in decibels, right or unknown (worst offset)", min(rates)
-
-
-def three_unseen(fit, training, test, unseen):
-    (chips, labels), new = training, np.isin(training[1], unseen)
-    decide = fit(chips[~new], labels[~new])
-    novelty, is_unseen = decide(test[0])[1], np.isin(test[1], unseen)
-    known, others = novelty[~is_unseen], novelty[is_unseen]
-    yield "three classes unseen: AUROC", auroc(known, others)
-    yield "rejected at 95% known accepted", np.mean(others > np.quantile(known, 0.95))
-    if isinstance(decide, Kaadar):
-        yield "rejected at the default threshold", np.mean(others > 1)
-        for way, model in (("checkpoint", decide.model), ("ONNX file", decide.exported)):
-            nearest, novelty = Kaadar(enroll(model, chips[new], labels[new]))(test[0])
-            yield f"those three enrolled in the {way}, all ten tested", np.mean(nearest == test[1])
-            yield f"enrolled in the {way}, and accepted", np.mean(novelty[is_unseen] <= 1)
-
-
-def twenty_a_class(fit, training, test, random):
-    chips, labels = training
-    chosen = [
-        random.choice(np.flatnonzero(labels == name), 20, False) for name in np.unique(labels)
-    ]
-    chosen = np.sort(np.concatenate(chosen))
-    yield "20 labelled chips a class", accuracy(fit(chips[chosen], labels[chosen]), *test)
-
-
-def run_task(task, fit, training, test, conditions, seed):
-    random = np.random.default_rng(seed)
-    if task == "all":
-        return all_classes(fit, training, test, conditions, random)
+def run(options, task, seed):
+    """Gives (row, method, value) for each figure."""
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    random, unseen = np.random.default_rng(seed), UNSEEN[seed % len(UNSEEN)]
+    data, path = read_data(options.mstar, options.held_out, random), WORK / f"{task}{seed}.onnx"
+    chips, labels = data.training
+    chosen = np.flatnonzero(~np.isin(labels, unseen if task == "unseen" else ()))
     if task == "few":
-        return twenty_a_class(fit, training, test, random)
-    return three_unseen(fit, training, test, UNSEEN[int(task[-1])])
+        own = (np.flatnonzero(labels == name) for name in np.unique(labels))
+        chosen = np.sort(np.concatenate([random.choice(each, 20, False) for each in own]))
+    chips, labels, began = chips[chosen], labels[chosen], time.monotonic()
+    model = train(chips, labels, size=64, seed=seed, recipe=options.recipe)
+    seconds, ours = time.monotonic() - began, exported(model, path)
+    methods = {}
+    if task == "unseen":
+        for name, score in feature_scores(lambda x: model(x).features, chips, labels).items():
+            methods[f"its features, {name}"] = lambda x, score=score: (None, score(x))
+    if not options.alone:
+        methods |= train_cnn(chips, labels, seed, seconds) | train_svm(chips, labels, seed)
+
+    # Only kaadar sets its own thresholds. The others get the one that accepts as many test chips.
+    is_known, figures = np.isin(data.test[1], labels), []
+    accepted = np.mean(ours(data.test[0])[1][is_known] <= 1)
+    for method, decide in {"kaadar": ours, **methods}.items():
+        nearest, novelty = decide(data.test[0])
+        threshold = 1 if decide is ours else np.quantile(novelty[is_known], accepted)
+        if task == "all":
+            rows = [*all_classes(decide, threshold, data)]
+            rows += wrong_scale(decide, *data.test) if decide is ours else []
+        elif task == "unseen":
+            rows = [*three_unseen(decide, threshold, data, ~is_known)]
+            rows += enrolled(path, data, unseen, random) if decide is ours else []
+        else:
+            rows = [("20 chips a class: nearest class", np.mean(nearest == data.test[1]))]
+        figures += [(row, method, float(value)) for row, value in rows]
+    print(f"{task}, seed {seed}: kaadar trained in {seconds:.0f} s", flush=True)
+    return figures
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mstar", type=Path)
-    parser.add_argument("--methods", nargs="+", default=["kaadar", "cnn", "svm"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--recipe", default="default")
+    parser.add_argument("--alone", action="store_true", help="leave out the CNN and the SVM")
     parser.add_argument("--held-out", action="store_true")
     options = parser.parse_args()
 
-    chips, labels, paths = read_chips(options.mstar / "train", 128)
-    if options.held_out:
-        held = azimuths(options.mstar, paths) // 6 % 4 == 0
-        training, test = (chips[~held], labels[~held]), (chips[held], labels[held])
-        conditions = {"foreshortened": (foreshortened(test[0]), test[1])}
-    else:
-        training, test = (chips, labels), read_chips(options.mstar / "test", 128)[:2]
-        conditions = {name: read_chips(options.mstar / name, 128)[:2] for name in CONDITIONS}
-
-    def train_kaadar(chips, labels, seed):
-        return Kaadar(train(chips, labels, size=64, seed=seed, recipe=options.recipe))
-
-    trainers = {"kaadar": train_kaadar, "cnn": train_cnn, "svm": train_svm}
+    WORK.mkdir(exist_ok=True)
+    jobs = [(task, seed) for task in options.tasks for seed in options.seeds]
     figures = defaultdict(lambda: defaultdict(list))
-    for method in options.methods:
-        for seed in options.seeds:
-            for task in options.tasks:
-
-                def fit(chips, labels, method=method, seed=seed):
-                    return trainers[method](chips, labels, seed)
-
-                for name, value in run_task(task, fit, training, test, conditions, seed):
-                    figures[name][method].append(value)
-                    print(f"{method}, seed {seed}, {task}: {name} {value:.4f}", flush=True)
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        for found in pool.map(partial(run, options), *zip(*jobs, strict=True)):
+            for row, method, value in found:
+                figures[row][method].append(100 * value)
+    methods = list(dict.fromkeys(method for by in figures.values() for method in by))
     rows = [
-        [name, *(f"{100 * np.mean(by[m]):.2f}" if by[m] else "" for m in options.methods)]
-        for name, by in figures.items()
+        [
+            row,
+            f"{min(by['kaadar']):.2f} to {max(by['kaadar']):.2f}",
+            *(f"{np.mean(by[method]):.2f}" if by[method] else "" for method in methods),
+        ]
+        for row, by in figures.items()
     ]
-    print(f"\n{hardware()}\n\n{markdown(['percent', *options.methods], rows)}")
+    heading = ["percent", "kaadar's range", *methods]
+    print(f"\n{hardware()}\n\n{markdown(heading, rows)}")
 
 
 if __name__ == "__main__":

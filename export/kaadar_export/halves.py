@@ -1,6 +1,6 @@
 """A model's graph has two halves, so that a device can keep one and build the other anew.
 
-frames ─▶ encoder ─▶ features, contrast ─▶ classes ─▶ nearest, novelty, errors
+frames ─▶ encoder ─▶ features, contrast ─▶ classes ─▶ nearest, novelty, errors, confidence
 """
 
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ import onnx
 import spox
 
 from kaadar.classes.examples import Examples
+from kaadar.classes.gallery import Outputs
 from kaadar.classes.model import Encoded
 from kaadar.model.card import Intake, Precision
 from kaadar.model.frames import Array, as_float32
@@ -67,7 +68,8 @@ def build_half(
 
 def join(encoder: onnx.GraphProto, classes: onnx.GraphProto) -> onnx.ModelProto:
     features = next(each for each in encoder.output if each.name == FEATURES)
-    nodes, outputs = [*encoder.node, *classes.node], [*classes.output, features]
+    by_name = {each.name: each for each in (*classes.output, features)}
+    nodes, outputs = [*encoder.node, *classes.node], [by_name[name] for name in Outputs._fields]
     graph = onnx.helper.make_graph(nodes, "kaadar", encoder.input, outputs, classes.initializer)
     return as_model(graph)
 

@@ -84,7 +84,7 @@ def load_model(path: str | Path) -> Model[GraphEncoder]:
             f"{path} has lost what enrolling needs, as happens when another tool rewrites it; "
             "export its checkpoint again"
         ) from error
-    intake = Intake(shape=card.shape, window=card.window, crop=card.crop, scale=card.scale)
+    intake = msgspec.convert(card, Intake, from_attributes=True)
     probes = msgspec.json.decode(metadata[PROBES_KEY], type=list[Probe])
     patterns = np.concatenate([probe_input(probe.pattern, intake) for probe in probes])
     encoder = GraphEncoder(encoder_half(file.graph), intake, precision)

@@ -21,6 +21,10 @@ class SettingError(KaadarError, ValueError):
     """An option has a value that cannot work."""
 
 
+class HarmError(KaadarError):
+    """A change would make a model worse by more than is allowed without force."""
+
+
 class RefusedError(KaadarError):
     """The server does not accept a request. `code` is one of the protocol's error codes."""
 

@@ -124,6 +124,7 @@ def test_the_file_is_small_standard_and_safe_without_vnni(trained_file):
         "novelty",
         "errors",
         "features",
+        "confidence",
     ]
     (weights,) = [array for array in constants(trained_file) if array.dtype == np.int8]
     assert np.abs(weights).max() == 63
@@ -138,7 +139,7 @@ def test_a_frame_pays_for_few_nodes_however_many_classes(model, trained_file, tm
         return len(onnx.load(tmp_path / "folded.onnx").graph.node)
 
     export(enroll(model, remove="car"), tmp_path / "fewer.onnx")
-    assert nodes_that_run(trained_file) == nodes_that_run(tmp_path / "fewer.onnx") <= 34
+    assert nodes_that_run(trained_file) == nodes_that_run(tmp_path / "fewer.onnx") <= 38
 
 
 def test_far_frames_make_no_denormal_kernel_values(tmp_path):

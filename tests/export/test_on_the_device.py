@@ -29,7 +29,7 @@ def test_the_commands_need_only_the_learn_extra(model, chips, aircraft, tmp_path
     np.savez(tmp_path / "site.npz", frames=chips[:50] + 0.3 * chips[50:100], labels=["car"] * 50)
     for command in (
         ["enroll", old, tmp_path / "new.npz", "-o", more],
-        ["calibrate", more, tmp_path / "site.npz", "-o", site],
+        ["calibrate", more, tmp_path / "site.npz", "-o", site, "--force"],
     ):
         result = without_modules(NOT_IN_LEARN, *command)
         assert (result.returncode, len(result.stderr.splitlines())) == (0, 1), result.stderr
@@ -99,7 +99,7 @@ def test_the_file_keeps_features_of_every_class_and_of_none_but_no_frame(trained
     kept = load(tmp_path / "m.onnx").gallery
     for index, each in enumerate(kept.classes.values()):
         assert (kept.judge(each.features, 0).nearest == index).sum() >= 20
-    assert len(kept.negatives) == 256
+    assert len(kept.noise) == len(kept.decoys) == 256
     file = onnx.load(tmp_path / "m.onnx")
     stored = [*file.graph.initializer, *file.training_info[0].algorithm.initializer]
     assert max(each.dims[-1] for each in stored) < 64 * 64

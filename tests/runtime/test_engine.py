@@ -39,13 +39,14 @@ def states(answers):
 
 def test_a_decision_has_the_documented_keys(engine, chips, classifier):
     (answer,) = turn(engine, request(chips[0], seq=7, time=12.5, later_addition=[1, {"x": 2}]))
-    novelty = classifier.classify(chips[:1])[0].novelty
+    (local,) = classifier.classify(chips[:1])
     assert answer == {
         "v": 1,
         "decisions": [
             {
                 "stream": "s", "seq": 7, "time": 12.5, "state": "known", "label": "car",
-                "nearest": "car", "novelty": novelty, "model": classifier.id,
+                "nearest": "car", "novelty": local.novelty, "confidence": local.confidence,
+                "model": classifier.id,
             }
         ],
     }  # fmt: skip

@@ -60,6 +60,31 @@ def test_leaving_a_label_takes_more_novelty_than_entering_it():
     assert announced("aaaaaa", unknown_novelty=1.5) == [(5, None)]
 
 
+def looks(*scores):
+    """The events of looks at one class, each given as its novelty and its confidence."""
+    decisions = [
+        Decision(
+            "s", seq, 0.0, *(("known", "A") if n <= 1 else ("unknown", None)), "A", n, "m", sure
+        )
+        for seq, (n, sure) in enumerate(scores)
+    ]
+    return [(event.seq, event.label) for event in EventTracker(3).observe(decisions)]
+
+
+def test_looks_that_are_known_on_average_make_an_event():
+    assert looks(*[(0.5, 1), (1.4, 1)] * 5) == [(2, "A")]
+    assert looks(*[(0.9, 1), (1.9, 1), (1.9, 1)] * 6)[0][1] is None
+
+
+def test_doubtful_looks_count_for_less():
+    assert looks(*[(0.5, 0.95)] * 9) == [(2, "A")]
+    assert looks(*[(0.5, 0.55)] * 9) == [(4, "A")]
+
+
+def test_near_misses_of_changing_classes_end_a_label():
+    assert announced("AAAbcbcbc", unknown_novelty=1.5) == [(2, "A"), (8, None)]
+
+
 def test_a_restarted_stream_announces_its_label_again():
     assert announced("AAAAAA", seqs=[0, 1, 2, 0, 1, 2]) == [(2, "A"), (2, "A")]
 

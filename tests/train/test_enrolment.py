@@ -68,7 +68,7 @@ def test_calibrating_on_site_gives_the_stated_share_there(model, accept):
 
 def test_calibrating_touches_only_the_classes_given(checkpoint, model, chips, tmp_path):
     np.savez(tmp_path / "site.npz", frames=chips[:50] + 0.3 * chips[50:100], labels=["car"] * 50)
-    run("calibrate", checkpoint, tmp_path / "site.npz", "-o", tmp_path / "m.kaa")
+    run("calibrate", checkpoint, tmp_path / "site.npz", "-o", tmp_path / "m.kaa", "--force")
     pairs = zip(model.card.thresholds, load(tmp_path / "m.kaa").card.thresholds, strict=True)
     assert [old == new for old, new in pairs] == [False, True, True, True]
     with pytest.raises(DataError, match="none of boat"):
@@ -80,6 +80,6 @@ def test_tight_and_loose_classes_each_accept_their_share(frames):
     random, centres, accepted = np.random.default_rng(0), np.log([0.01, 1, 100]), []
     for _ in range(300):
         held_out, new = np.exp(centres[:, None] + 0.5 * random.normal(size=(2, 3, frames)))
-        thresholds = set_thresholds(list(held_out), [None] * 3, 0.9, least=1e-9)
+        thresholds = set_thresholds(list(held_out), [np.inf] * 3, 0.9, least=1e-9)
         accepted.append((new <= np.array(thresholds)[:, None]).mean(axis=1))
     assert np.mean(accepted, axis=0) == pytest.approx([0.9] * 3, abs=0.04)

@@ -15,8 +15,7 @@ def test_recognises_new_chips_and_rejects_an_unseen_object(trained, test_set, ai
     assert np.mean(labels_of(decisions) == test_set[1]) >= 0.95
     unseen = trained.classify(aircraft)
     assert auroc(novelties(decisions), novelties(unseen)) >= 0.98
-    # The default threshold leans toward accepting, as it allows for drift that a simulator lacks.
-    assert labels_of(unseen).count(None) >= 0.6 * len(aircraft)
+    assert labels_of(unseen).count(None) >= 0.85 * len(aircraft)
 
 
 def test_blank_frames_and_noise_are_unknown(trained):
@@ -32,7 +31,7 @@ def test_decibels_taken_for_magnitudes_are_not_confidently_wrong(trained, test_s
     labels = labels_of(trained.classify(20 * np.log10(frames) + offset))
     assert (
         np.mean([label not in (None, true) for label, true in zip(labels, truth, strict=True)])
-        <= 0.03
+        <= 0.01
     )
 
 

@@ -3,13 +3,10 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from helpers import MOVES, WINDOW, bars, clip, labels_of, nearest_of, run
 from kaadar import Classifier
-from kaadar.classes import holdout
 from kaadar.errors import DataError, SettingError
 from kaadar_export import export
 from kaadar_train import load, save, train
@@ -138,8 +135,8 @@ def test_what_cannot_work_says_why():
         train(frames[:6], labels[:6])
     with pytest.raises(DataError, match="8 frames or clips, but 6 labels"):
         train(frames, labels[:6])
-    with pytest.raises(DataError, match=r"1x16x16.*1x32x32"):
-        train(frames, labels, size=32)
+    with pytest.raises(DataError, match=r"1x16x16.*1x200x200"):
+        train(frames, labels, size=200)
     with pytest.raises(DataError, match="clip 0 has 16 frames, fewer than the window's 20"):
         train(frames, labels, window=20)
     with pytest.raises(SettingError, match="between 0 and 1"):
@@ -147,17 +144,6 @@ def test_what_cannot_work_says_why():
     frames[5, 0, 0] = np.inf
     with pytest.raises(DataError, match="frame 5 holds infinity"):
         train(frames, labels)
-
-
-@given(st.lists(st.integers(1, 30), min_size=3, max_size=40))
-def test_holding_out_spares_some_and_splits_no_recording(sizes):
-    groups = np.repeat(np.arange(len(sizes)), sizes)
-    held = holdout.folds(groups)[0]
-    assert 0 < held.sum() < len(groups)
-    assert np.count_nonzero(np.diff(held.astype(int), prepend=0) == 1) <= 3
-    if holdout.has_recordings(groups):
-        assert not set(groups[held]) & set(groups[~held])
-    assert (np.sum(holdout.folds(groups), axis=0) == 1).all()
 
 
 def test_the_command_lists_mixed_sizes_and_crops_them_when_told(tmp_path):

@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 
 from kaadar.classes import api
-from kaadar.classes.labelled import Inputs, Labels, from_arrays
+from kaadar.classes.labelled import Inputs, Labels, from_arrays, negatives_from_arrays
 from kaadar.classes.model import Model
 from kaadar.model.card import Kind, Scale
 from kaadar_train.checkpoint.file import load
@@ -29,6 +29,7 @@ def train(
     seed: int = Options.seed,
     recipe: str = Options.recipe,
     unlabelled: Inputs | None = None,
+    negatives: Inputs | None = None,
     groups: Labels | None = None,
     progress: bool = False,
 ) -> Model[NetworkEncoder]:
@@ -38,4 +39,5 @@ def train(
     data = from_arrays(frames, labels, window, groups)
     if unlabelled is not None:
         data = chain(data, from_arrays(unlabelled, None, window))
-    return train_model(data, None if val is None else from_arrays(*val, window), options)
+    validation = None if val is None else from_arrays(*val, window)
+    return train_model(data, validation, negatives_from_arrays(negatives, window), options)

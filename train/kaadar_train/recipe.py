@@ -12,6 +12,7 @@ from kaadar_train.settings import AugmentationSettings, FeatureSettings
 
 MAX_GRID_DIMENSIONS = 3
 MAX_GRID_POINTS = 100_000
+MAX_ADAM_RATE = 0.5  # each weight moves by about this at every step
 
 # The names that `--recipe` takes and a checkpoint stores. docs/method.md explains each.
 SETTINGS = [
@@ -47,26 +48,54 @@ class Recipe:
 
 _PLAIN = {"bend_rows": 0, "strays": 0, "mirror": False}
 KINDS: dict[Kind, dict[str, Any]] = {
-    "chip": {},
+    "chip": {
+        # As wide as leaves a lone frame ten times as fast as a CNN's.
+        "filters": 24,
+        "layers": (192, 96),
+        "label_weight": 1.0,  # more makes an unseen vehicle look like a known one
+        "new_ground": True,
+        "shorten_shadow": 0.6,
+        "decoys": 0.15,
+        "gain": 0.15,
+        "strays": 0.8,
+        "noise": 0.4,
+        "turn": 15.0,
+        "borrowed": 350,
+        "width": 5.0,
+        "ridge": 1.0,
+    },
     # Position along Doppler is the signal, so nothing moves along it.
     "range-doppler": {**_PLAIN, "filters": 0, "shift_columns": 0, "rotation": 0, "stretch_rows": 0},
     "image": {**_PLAIN, "rotation": 6, "stretch_rows": 0.12, "stretch_columns": 0.12, "noise": 0.3},
 }
+# A chip of one row. It has no ground or shadow, and its range runs along the columns.
+# The heights of its peaks are most of what it has, so they are hardly changed.
+PROFILE = {
+    **_PLAIN,
+    "shift_rows": 0,
+    "stretch_rows": 0,
+    "shift_columns": 0.03,
+    "stretch_columns": 0.05,
+    "gain": 0.02,
+    "gamma": 0.1,
+    "noise": 0.15,
+}
 
+_FISHER = {"features": "grid", "width": 3.0, "ridge": 4.0}
 _ZHANG = {"features": "none", "prototypes": "all"}
 NAMED: dict[str, dict[str, Any]] = {
     "default": {},
-    "fisher": {"features": "grid", "layers": (4, 2), "steps": 300, "rate": 0.3},
+    "fisher": {**_FISHER, "layers": (4, 2), "steps": 300, "rate": 0.3},
     "kaa1": {**_ZHANG, "kaa": 1, "width": 2.0, "components": 75, "ridge": 0.3},
     "kaa2": {**_ZHANG, "kaa": 2, "width": 2.0, "components": 40, "ridge": 1.0},
 }
 
 
-def parse_recipe(text: str, kind: Kind) -> Recipe:
+def parse_recipe(text: str, kind: Kind, is_profile: bool = False) -> Recipe:
     """Read `NAME,setting=value,...`, such as `kaa1,kernel=polynomial` or `layers=512-64`."""
     if kind not in KINDS:
         raise SettingError(f"kind must be one of {', '.join(KINDS)}; got {kind!r}")
-    settings = dict(KINDS[kind])
+    settings = dict(PROFILE if is_profile and kind == "chip" else KINDS[kind])
     for part in filter(None, text.replace(" ", "").split(",")):
         name, equals, value = part.partition("=")
         if not equals and name in NAMED:
@@ -78,7 +107,11 @@ def parse_recipe(text: str, kind: Kind) -> Recipe:
             raise SettingError(f"a recipe has no setting {name!r}; there are {known}")
         else:
             settings[name] = value.split("-") if name == "layers" else _number_or_word(value)
-    return make_recipe(settings)
+    recipe = make_recipe(settings)
+    # Only new recipes are held to these. A stored one has been trained already, and must open.
+    if recipe.features.objective == "information" and recipe.features.rate > MAX_ADAM_RATE:
+        raise SettingError(f"rate can be at most {MAX_ADAM_RATE}; got {recipe.features.rate:g}")
+    return recipe
 
 
 def make_recipe(settings: dict[str, Any]) -> Recipe:
@@ -105,5 +138,8 @@ def check_grid(points: int, dimensions: int) -> None:
         )
 
 
-def _number_or_word(text: str) -> int | str:
-    return int(text) if text.isdecimal() else text
+def _number_or_word(text: str) -> float | str:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text

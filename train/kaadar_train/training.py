@@ -1,22 +1,23 @@
 """Training a new model, in stages: gather, hold out, learn features, fit classes, calibrate."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 import numpy as np
 
+from kaadar.classes.account import Account
 from kaadar.classes.examples import counted, evenly, gather_for
 from kaadar.classes.fitting import ClassFitter, encode, encode_held_out, keep_samples
 from kaadar.classes.gallery import Gallery, LearntClass
-from kaadar.classes.kernels import plan_kernel
+from kaadar.classes.kernels import Kernel, plan_kernel
 from kaadar.classes.labelled import DataSet
 from kaadar.classes.model import Model
 from kaadar.classes.settings import CALIBRATION
-from kaadar.classes.thresholds import check_accept
+from kaadar.classes.thresholds import check_share
+from kaadar.classes.trial import Trial
 from kaadar.errors import SettingError
 from kaadar.model.card import Kind, Scale
-from kaadar.model.frames import Array
 from kaadar.stream.settings import EVENTS
 from kaadar.text import dimensions
 from kaadar_train.data.gathering import gather
@@ -46,37 +47,43 @@ class Options:
 
 
 def train_model(
-    data: DataSet, validation: DataSet | None, options: Options
+    data: DataSet, validation: DataSet | None, negatives: DataSet | None, options: Options
 ) -> Model[NetworkEncoder]:
     """Learn from `data`; frames labelled NO_LABEL train only the features."""
     _check(options)
     kind = options.kind or ("range-doppler" if options.window > 1 else "chip")
-    recipe = parse_recipe(options.recipe, kind)
+    parse_recipe(options.recipe, kind)  # a mistake shows before the data is read
     scale = options.scale or ("linear" if kind == "image" else None)
 
-    examples = gather(data, options.size, options.window, scale)
+    examples = gather(data, negatives, options.size, options.window, scale)
+    recipe = parse_recipe(options.recipe, kind, is_profile=examples.intake.shape[1] == 1)
     checks = None if validation is None else gather_for(validation, examples.intake)
     split = split_examples(examples, checks)
     _describe(split, kind)
-    encoder, negatives = learn_encoder(split, recipe, options.seed, options.progress)
-    gallery = _plan_gallery(encoder, split, negatives, options.accept)
+    encoder, noise, decoys = learn_encoder(split, recipe, options.seed, options.progress)
+    gallery = Gallery(
+        recipe.autoassociators, recipe.copies, recipe.space, _plan_kernel(encoder, split),
+        noise, decoys, options.accept,
+    )  # fmt: skip
     classes, accuracy = _fit_classes(encoder, gallery, split, options)
-    gallery = gallery.with_classes(classes)  # which sets their thresholds
+    trial = Trial(gallery.with_classes(classes))  # which sets their thresholds
+    gallery = replace(trial.gallery, sharpness=trial.sharpness())
 
     provenance = {
         "kaadar": version("kaadar"),
         "recipe": options.recipe,
         "seed": options.seed,
-        "examples": len(examples),
+        "examples": len(examples) - len(split.negatives.whole if split.negatives else ()),
         "held_out": split.held_count,
         "held_out_accuracy": accuracy,
     }
-    samples = keep_samples(examples, split.classes)
-    return Model(kind, encoder, gallery, EVENTS.patience(options.window), provenance, samples)
+    samples = keep_samples(examples, {name: part.whole for name, part in split.classes.items()})
+    patience, account = EVENTS.patience(options.window), Account(None, trial.result())
+    return Model(kind, encoder, gallery, patience, provenance, samples, account)
 
 
 def _check(options: Options) -> None:
-    check_accept(options.accept)
+    check_share("accept", options.accept)
     if not 1 <= options.window <= MAX_WINDOW:
         raise SettingError(f"a window has 1 to {MAX_WINDOW} frames; got {options.window}")
     if options.size is not None and not (len(options.size) <= 2 and min(options.size) > 0):
@@ -88,45 +95,41 @@ def _check(options: Options) -> None:
 
 
 def _describe(split: Split, kind: Kind) -> None:
-    intake, count = split.examples.intake, len(split.examples)
+    classes = {name: part.whole for name, part in split.classes.items()}
+    intake, count = split.examples.intake, sum(map(len, [*classes.values(), split.unlabelled]))
     unit = "frames" if intake.window == 1 else f"windows of {intake.window} frames"
     log.info(
         "%d %s of %s in %d classes, taken as kind %s, scale %s",
         *(count, unit, dimensions(intake.shape), len(split.classes), kind, intake.scale),
     )
-    log.info("classes, with their examples: %s", counted(split.classes))
+    log.info("classes, with their examples: %s", counted(classes))
     if 1 < intake.shape[1] <= intake.shape[2] / 8:
         log.info("if each row is a range profile of its own, say --axes NW")
     log.info("holding out %d for the thresholds: %s", split.held_count, split.way)
 
 
-def _plan_gallery(
-    encoder: NetworkEncoder, split: Split, negatives: Array, accept: float
-) -> Gallery:
-    """A gallery with no classes yet, whose kernel suits the features."""
-    recipe = encoder.recipe
-    samples = (evenly(own, KERNEL_SAMPLE) for own in split.fitted.values())
+def _plan_kernel(encoder: NetworkEncoder, split: Split) -> Kernel:
+    settings = encoder.recipe.autoassociators
+    samples = (evenly(part.fitted, KERNEL_SAMPLE) for part in split.classes.values())
     features = (encode(encoder, split.examples, own).features for own in samples)
-    least_spread = 0.0 if recipe.space == "pixels" else recipe.autoassociators.least_spread
-    kernel = plan_kernel(features, recipe.autoassociators, least_spread)
-    return Gallery(recipe.autoassociators, recipe.copies, recipe.space, kernel, negatives, accept)
+    least_spread = 0.0 if encoder.recipe.space == "pixels" else settings.least_spread
+    return plan_kernel(features, settings, least_spread)
 
 
 def _fit_classes(
     encoder: NetworkEncoder, gallery: Gallery, split: Split, options: Options
 ) -> tuple[list[LearntClass], float]:
     """The classes, and their accuracy on the held-out examples before they learnt those too."""
-    fitter = ClassFitter(encoder, gallery, split.examples, options.seed)
-    is_fresh, held_from = split.validation is not None, split.validation or split.examples
-    held = [
-        encode_held_out(encoder, held_from, split.held[name]).features for name in split.classes
-    ]
+    fitter, parts = ClassFitter(encoder, gallery, split.examples, options.seed), split.parts
+    held = [encode_held_out(encoder, part.held_from, part.held).features for part in parts.values()]
     features, truth = np.concatenate(held), np.repeat(np.arange(len(held)), list(map(len, held)))
     classes, least, nearest = [], np.full(len(truth), np.inf), np.zeros_like(truth)
-    for number, name in enumerate(track(split.classes, "fitting classes", options.progress)):
-        rows = fitter.rows(split.classes[name])
-        trial = fitter.fit(rows, None if is_fresh else split.held[name])
-        errors = trial.reconstruction_error(features)
-        nearest[errors < least], least = number, np.minimum(least, errors)
-        classes.append(fitter.learn(name, rows, errors[truth == number], is_fresh))
-    return classes, float(np.mean(nearest == truth))
+    for number, name in enumerate(track(parts, "fitting classes", options.progress)):
+        rows = fitter.rows(name, parts[name].whole)
+        errors = fitter.fit(rows, parts[name].fitted).reconstruction_error(features)
+        if name in split.classes:
+            nearest[errors < least], least = number, np.minimum(least, errors)
+        classes.append(
+            fitter.learn(rows, held[number], errors[truth == number], parts[name].is_fresh)
+        )
+    return classes, float(np.mean((nearest == truth)[truth < len(split.classes)]))

@@ -26,7 +26,7 @@ def reconstruction_errors(
     features: Var, stored: Mapping[str, Var], gallery: Gallery, form: Form
 ) -> Var:
     """The (classes, N) errors of (N, D) features. `stored` has the stacked autoassociators."""
-    classes = [each.autoassociator for each in gallery.classes.values()]
+    classes = [each.autoassociator for each in gallery.learnt]
     prototypes = op.transpose(stored["prototypes"], perm=[0, 2, 1])  # (classes, D, M)
     if gallery.settings.kaa == 1:  # which has one form only
         rebuilt = op.matmul(_products(features, prototypes, classes), stored["readout"])

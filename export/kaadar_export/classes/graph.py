@@ -7,9 +7,10 @@ import spox.opset.ai.onnx.v17 as op
 
 from kaadar.classes.gallery import Gallery
 from kaadar.model.card import NO_OBJECT, Form
+from kaadar.model.confidence import LEAST_ERROR
 from kaadar_export.classes.autoassociators import reconstruction_errors
 from kaadar_export.classes.stored import stacked_autoassociators
-from kaadar_export.constants import floats
+from kaadar_export.constants import floats, integers
 from kaadar_export.halves import CLASSES, CONTRAST, FEATURES, build_half
 
 
@@ -20,14 +21,23 @@ def compile_classes(gallery: Gallery, form: Form) -> onnx.GraphProto:
     inputs = {name: spox.argument(spox.Tensor(np.float32, shape)) for name, shape in shapes.items()}
 
     errors = reconstruction_errors(inputs[FEATURES], inputs, gallery, form)
+    if gallery.no_class:
+        errors, no_class = op.split(errors, integers(len(gallery.classes), 1), outputs_count=2)
     nearest = op.arg_min(errors, axis=0, keepdims=0)
     threshold = op.gather(floats(list(gallery.thresholds.values())), nearest)
-    novelty = op.div(op.reduce_min(errors, axes=[0], keepdims=0), threshold)
+    if gallery.no_class:
+        threshold = op.min([threshold, op.squeeze(no_class, integers(0))])
+    raised = op.add(errors, floats(LEAST_ERROR))
+    least = op.reduce_min(raised, axes=[0], keepdims=0)
+    novelty = op.div(least, threshold)
+    odds = op.exp(op.div(raised, op.mul(least, floats(-1 / gallery.sharpness))))
+    best_odds = floats(np.exp(-gallery.sharpness))
     shows_object = op.greater(inputs[CONTRAST], floats(1 / gallery.flatness_limit))
     outputs = {
         "nearest": nearest,
         "novelty": op.where(shows_object, novelty, floats(NO_OBJECT)),
         "errors": op.transpose(errors, perm=[1, 0]),
+        "confidence": op.div(best_odds, op.reduce_sum(odds, integers(0), keepdims=0)),
     }
     graph = build_half(CLASSES, inputs, outputs)
     used = [each.name for each in graph.input if each.name in arrays]

@@ -12,8 +12,10 @@ import numpy as np
 from kaadar.classes.autoassociators import Autoassociator, Polynomial
 from kaadar.classes.gallery import Gallery, LearntClass
 from kaadar.classes.kernels import Kernel
+from kaadar.classes.labelled import NO_CLASS
 from kaadar.classes.settings import AutoassociatorSettings, CopySettings, FeatureSpace
 from kaadar.model.card import Card
+from kaadar.model.confidence import USUAL_SHARPNESS
 from kaadar.model.frames import Array
 from kaadar_export.constants import without_denormals
 
@@ -34,6 +36,9 @@ class StoredGallery(msgspec.Struct):
     features: FeatureSpace
     copies: dict[str, Any] | None  # likewise by the names that `--recipe` takes
     classes: list[StoredClass]
+    no_class: StoredClass | None = None  # its arrays follow those of the classes
+    sensitivities: dict[str, float] = {}
+    sharpness: float = USUAL_SHARPNESS
 
 
 def stack(arrays: Iterable[Array]) -> Array:
@@ -44,7 +49,7 @@ def stack(arrays: Iterable[Array]) -> Array:
 
 
 def stacked_autoassociators(gallery: Gallery) -> dict[str, Array]:
-    classes = [each.autoassociator for each in gallery.classes.values()]
+    classes = [each.autoassociator for each in gallery.learnt]
     arrays = {
         "prototypes": stack(each.prototypes for each in classes),
         "readout": stack(each.readout for each in classes),
@@ -58,22 +63,30 @@ def stacked_autoassociators(gallery: Gallery) -> dict[str, Array]:
 
 def store(gallery: Gallery) -> tuple[StoredGallery, dict[str, Array]]:
     arrays, classes = stacked_autoassociators(gallery), []
-    arrays["negatives"] = gallery.negatives.astype(np.float16)
-    for index, each in enumerate(gallery.classes.values()):
+    arrays["negatives"] = gallery.noise.astype(np.float16)
+    arrays["decoys"] = gallery.decoys.astype(np.float16)
+    for index, each in enumerate(gallery.learnt):
         arrays[f"held_out_errors/{index}"] = each.held_out_errors
-        arrays[f"kept_features/{index}"] = each.features.astype(np.float16)
+        arrays[f"kept_features/{index}"] = gallery.stored_features(each).astype(np.float16)
         prototypes, polynomial = each.autoassociator.prototypes, each.autoassociator.polynomial
         components = len(polynomial.offset) if polynomial else 0
         classes.append(StoredClass(len(prototypes), components, each.flatness_limit))
     settings, copies = msgspec.to_builtins([gallery.settings, gallery.copies])
-    return StoredGallery(settings, gallery.kernel.width, gallery.space, copies, classes), arrays
+    no_class = classes.pop() if gallery.no_class else None
+    description = StoredGallery(
+        settings, gallery.kernel.width, gallery.space, copies, classes,
+        no_class, gallery.sensitivities, gallery.sharpness,
+    )  # fmt: skip
+    return description, arrays
 
 
 def restore(stored: StoredGallery, arrays: Mapping[str, Array], card: Card) -> Gallery:
     settings = msgspec.convert(stored.settings, AutoassociatorSettings)
     kernel, classes = Kernel(settings.kernel, stored.kernel_width, settings.degree), {}
     arrays = {name: values.astype(float) for name, values in arrays.items()}
-    for index, (name, each) in enumerate(zip(card.classes, stored.classes, strict=True)):
+    named = dict(zip(card.classes, stored.classes, strict=True))
+    named |= {NO_CLASS: stored.no_class} if stored.no_class else {}
+    for index, (name, each) in enumerate(named.items()):
         own, kept, polynomial = slice(each.prototypes), slice(each.components), None
         if settings.kaa == 2:
             polynomial = Polynomial(
@@ -91,7 +104,8 @@ def restore(stored: StoredGallery, arrays: Mapping[str, Array], card: Card) -> G
         )
     copies = None if stored.copies is None else msgspec.convert(stored.copies, CopySettings)
     thresholds = dict(zip(card.classes, card.thresholds, strict=True))
+    noise, no_class = arrays["negatives"], classes.pop(NO_CLASS, None)
     return Gallery(
-        settings, copies, stored.features, kernel,
-        arrays["negatives"], card.accept, classes, thresholds,
+        settings, copies, stored.features, kernel, noise, arrays.get("decoys", noise[:0]),
+        card.accept, classes, thresholds, stored.sensitivities, no_class, stored.sharpness,
     )  # fmt: skip

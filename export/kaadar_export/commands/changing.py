@@ -1,4 +1,4 @@
-"""What `enroll` and `calibrate` share: each writes the kind of file that it read."""
+"""What `enroll` and `calibrate` share: each writes the kind of file that it read, if unharmed."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +8,7 @@ import click
 
 from kaadar.classes.model import Model
 from kaadar.model.card import is_checkpoint
+from kaadar.text import printable
 
 Writer = Callable[[Model[Any], Path], object]
 
@@ -26,3 +27,11 @@ def open_to_change(model: Path, output: Path) -> tuple[Model[Any], Writer]:
     from kaadar_export.model_file import load_model
 
     return load_model(model), export
+
+
+def conclude(new: Model[Any], write: Writer, output: Path, force: bool, remedy: str) -> None:
+    click.echo(f"\n{new.account}\n")
+    if not force:
+        new.refuse_harm(f"{remedy}. Nothing was written; --force writes it all the same")
+    write(new, output)
+    click.echo(printable(f"wrote {output}"))

@@ -4,10 +4,11 @@ from pathlib import Path
 import click
 
 from kaadar.cli import options
-from kaadar.cli.display import progress, table
+from kaadar.cli.display import progress
 from kaadar.cli.outputs import spare_inputs
 from kaadar.files.labels import class_name
 from kaadar.files.layout import Layout
+from kaadar.text import table
 
 
 @click.command()
@@ -15,16 +16,20 @@ from kaadar.files.layout import Layout
 @click.argument("data", type=options.EXISTING, required=False)
 @options.output("The file to write, of the same kind as MODEL.")
 @click.option("--label", metavar="NAME", help="Take all of DATA as this one class.")
+@options.negatives("to learn as unknown")
 @click.option("--remove", multiple=True, metavar="NAME", help="A class to drop; may be repeated.")
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
+@options.force
 @options.file_layout
 def command(
     model: Path,
     data: Path | None,
     output: Path,
     label: str | None,
+    negatives: Path | None,
     remove: list[str],
     seed: int,
+    force: bool,
     layout: Layout,
 ) -> None:
     """Add the classes in DATA to MODEL, replacing any of the same name.
@@ -32,16 +37,16 @@ def command(
     The features stay frozen, so the other classes do not change and their data is not needed.
     MODEL is an exported .onnx file, which needs no PyTorch, or a .kaa checkpoint.
     """
-    spare_inputs(output, data)
-    from kaadar.classes.enrolling import enroll_classes
-    from kaadar.cli.reading import read_data_set
-    from kaadar_export.commands.changing import open_to_change
+    spare_inputs(output, data, negatives)
+    from kaadar.classes.enrolling import REMEDY, enroll_classes
+    from kaadar.cli.reading import read_data_set, read_negatives
+    from kaadar_export.commands.changing import conclude, open_to_change
 
     old, write = open_to_change(model, output)
-    frames = read_data_set(data, layout.for_model(old.intake), label or None) if data else None
+    layout = layout.for_model(old.intake)
+    frames = read_data_set(data, layout, label or None) if data else None
     names, track = [class_name(name) for name in remove], partial(progress, label="fitting classes")
-    new = enroll_classes(old, frames, names, seed, track)
-    write(new, output)
+    new = enroll_classes(old, frames, read_negatives(negatives, layout), names, seed, track)
     before = old.gallery.classes
     changes = [
         ("replaced" if name in before else "added", name)
@@ -49,4 +54,5 @@ def command(
         if each is not before.get(name)
     ]
     removed = [("removed", name) for name in before if name not in new.names]
-    click.echo(table([*changes, *removed, ("wrote", output)]))
+    click.echo(table([*changes, *removed, *[("learnt", "the negatives")] * bool(negatives)]))
+    conclude(new, write, output, force, REMEDY)

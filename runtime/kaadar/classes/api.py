@@ -1,16 +1,18 @@
 """`enroll` and `calibrate` for frames that are already in memory."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
-from kaadar.classes.enrolling import enroll_classes, recalibrate
-from kaadar.classes.labelled import Inputs, Labels, from_arrays
+from kaadar.classes import calibrating, enrolling
+from kaadar.classes.labelled import DataSet, Inputs, Labels, from_arrays, negatives_from_arrays
 from kaadar.classes.model import Model
 from kaadar.errors import DataError
 
 Rest = ParamSpec("Rest")
+
+FORCE = "With force=True the change is made all the same"
 
 
 def enroll(
@@ -18,27 +20,53 @@ def enroll(
     frames: Inputs | None = None,
     labels: Labels | str | None = None,
     *,
+    negatives: Inputs | None = None,
     remove: Collection[str] = (),
     groups: Labels | None = None,
     seed: int = 0,
+    force: bool = False,
 ) -> Model[Any]:
     """A new model with classes added, replaced or removed. `labels` may be one name for all."""
-    data = None
-    if frames is not None:
-        if labels is None:
-            raise DataError("the frames to enroll need labels")
-        labels = [labels] * len(frames) if isinstance(labels, str) else labels
-        data = from_arrays(frames, labels, model.intake.window, groups)
+    window = model.intake.window
     names = [remove] if isinstance(remove, str) else [str(name) for name in remove]
-    return enroll_classes(model, data, names, seed)
+    data = _data_set(frames, labels, window, groups)
+    new = enrolling.enroll_classes(
+        model, data, negatives_from_arrays(negatives, window), names, seed
+    )
+    if not force:
+        new.refuse_harm(f"{enrolling.REMEDY}. {FORCE}")
+    return new
 
 
 def calibrate(
-    model: Model[Any], frames: Inputs, labels: Labels | str, *, accept: float | None = None
+    model: Model[Any],
+    frames: Inputs | None = None,
+    labels: Labels | str | None = None,
+    *,
+    accept: float | None = None,
+    negatives: Inputs | None = None,
+    false_alarms: float | None = None,
+    sensitivity: float | Mapping[str, float] | None = None,
+    force: bool = False,
 ) -> Model[Any]:
-    """A new model whose thresholds accept the stated share of frames like these."""
+    """A new model with other thresholds, as `kaadar calibrate` makes it."""
+    window, aims = model.intake.window, calibrating.Aims(accept, false_alarms, sensitivity)
+    data = _data_set(frames, labels, window)
+    new = calibrating.recalibrate(model, data, negatives_from_arrays(negatives, window), aims)
+    if not force:
+        new.refuse_harm(f"{calibrating.REMEDY}. {FORCE}")
+    return new
+
+
+def _data_set(
+    frames: Inputs | None, labels: Labels | str | None, window: int, groups: Labels | None = None
+) -> DataSet | None:
+    if frames is None:
+        return None
+    if labels is None:
+        raise DataError("the frames need labels")
     labels = [labels] * len(frames) if isinstance(labels, str) else labels
-    return recalibrate(model, from_arrays(frames, labels, model.intake.window), accept)
+    return from_arrays(frames, labels, window, groups)
 
 
 def accepting_paths(

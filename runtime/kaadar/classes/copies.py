@@ -1,12 +1,14 @@
-"""Moved, stretched and mirrored copies, which fill up a class that has few examples.
+"""Filling up a class that has few examples, with no PyTorch.
 
-They are the cheap part of training's views, and need no PyTorch.
+Moved, stretched, turned and mirrored copies are the cheap part of training's views. Rows borrowed
+from the other classes stand in for the aspects that no example shows.
 """
 
 import math
 
 import numpy as np
 
+from kaadar.classes.autoassociators import Autoassociator
 from kaadar.classes.examples import Examples
 from kaadar.classes.kernels import squared_distances
 from kaadar.classes.settings import CopySettings
@@ -27,6 +29,7 @@ class Copier:
             (2, height, settings.shift_rows * height, settings.stretch_rows),
             (3, width, settings.shift_columns * width, settings.stretch_columns),
         ]
+        self._turn = math.radians(settings.turn) * settings.scarcity(len(positions))
         self._mirrors = settings.mirror and is_symmetric(_coarse(examples.inputs(positions)))
 
     def __call__(self, positions: Array) -> Array:
@@ -34,12 +37,42 @@ class Copier:
         return np.stack([self._copy(self._examples.surrounds[at]) for at in positions])
 
     def _copy(self, values: Array) -> Array:
+        if self._turn:
+            values = _turned(values, self._random.normal(0, self._turn))
         for axis, size, shift, stretch in self._axes:
             moved, scaled = self._random.uniform(-1, 1, 2) * (shift, stretch)
             steps = (np.arange(size) - (size - 1) / 2) * (1 + scaled)
             nearest = np.floor(values.shape[axis] / 2 + moved + steps).astype(int)
             values = values.take(nearest, axis, mode="clip")
         return values[..., ::-1] if self._mirrors and self._random.random() < 0.5 else values
+
+
+def borrow_rows(rows: Array, lenders: list[Autoassociator], count: int, seed: int) -> Array:
+    """Other classes' prototypes, moved to the centre of a class's (N, D) unit `rows`.
+
+    Objects change with aspect in much the same way, and most so those that look alike.
+    """
+    random = np.random.default_rng(seed)
+    nearest = np.argmin([each.reconstruction_error(rows) for each in lenders], axis=0)
+    odds = np.bincount(nearest, minlength=len(lenders)) / len(rows)
+    odds += CopySettings.lent_by_all / len(lenders)
+    counts = random.multinomial(count, odds / odds.sum())
+    moved = rows.mean(axis=0) + np.concatenate(
+        [
+            random.choice(each.prototypes, own) - each.prototypes.mean(axis=0)
+            for each, own in zip(lenders, counts, strict=True)
+        ]
+    )
+    return moved / np.linalg.norm(moved, axis=1, keepdims=True)
+
+
+def _turned(values: Array, angle: float) -> Array:
+    """About the centre of the last two axes, each pixel taking its nearest neighbour."""
+    last, cos, sin = np.array(values.shape[-2:]).reshape(2, 1, 1) - 1, np.cos(angle), np.sin(angle)
+    offsets = np.indices(values.shape[-2:]) - last / 2
+    sources = np.tensordot([[cos, -sin], [sin, cos]], offsets, 1) + last / 2
+    rows, columns = sources.round().clip(0, last).astype(int)
+    return values[..., rows, columns]
 
 
 def is_symmetric(maps: Array) -> bool:

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
+import msgspec
 import numpy as np
 
-from kaadar.classes import holdout
-from kaadar.classes.labelled import MAX_BYTES, DataSet, LabelledFrames, check_size
+from kaadar.classes.labelled import MAX_BYTES, NO_CLASS, DataSet, LabelledFrames, check_size
 from kaadar.errors import DataError, FrameError
 from kaadar.files.axes import FEW
 from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake
-from kaadar.model.frames import Array, centre_crop, fill_missing, prepare
+from kaadar.model.frames import Array, centre_crop, cut_up_scenes, fill_missing, prepare
 from kaadar.text import some
 
 MARGIN = 1 / 8  # of the frame's size, on every side: enough for a shift and a stretch together
@@ -40,10 +40,6 @@ class Examples:
         order = np.argsort(self.labels, kind="stable")
         names, starts = np.unique(self.labels[order], return_index=True)
         return dict(zip(names.tolist(), np.split(order, starts[1:]), strict=True))
-
-    def has_recordings(self, positions: Array) -> bool:
-        """Whether holding out from these examples spares whole recordings, and not blocks."""
-        return self.intake.window > 1 or holdout.has_recordings(self.groups[positions])
 
     def batches(self, positions: Array) -> Iterator[Array]:
         """The positions, a few at a time."""
@@ -85,6 +81,8 @@ class Collector:
         self._bytes = 0
 
     def add(self, labelled: LabelledFrames, intake: Intake) -> None:
+        if labelled.labels[:1] == [NO_CLASS]:
+            labelled, intake = _as_negatives(labelled, intake)
         margin, name = math.ceil(MARGIN * max(intake.shape[1:])), labelled.name
         try:
             frames, spoiled = prepare(fill_missing(labelled.frames), intake, margin)
@@ -126,6 +124,15 @@ class Collector:
                 groups[start:stop] = numbers.setdefault(group, start)
             stop = start
         return Examples(intake, surrounds, labels, groups)
+
+
+def _as_negatives(labelled: LabelledFrames, intake: Intake) -> tuple[LabelledFrames, Intake]:
+    """Negatives may be larger than the model's frames, and every part of a scene is one."""
+    tiles = cut_up_scenes(labelled.frames, intake)
+    if tiles is not labelled.frames:
+        scene = labelled.name, labelled.first
+        labelled = replace(labelled, frames=tiles, labels=[NO_CLASS] * len(tiles), group=scene)
+    return labelled, msgspec.structs.replace(intake, crop=True)
 
 
 def _cut(labelled: LabelledFrames, window: int) -> tuple[Array, list[str]]:

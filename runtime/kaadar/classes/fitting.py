@@ -1,5 +1,6 @@
 """Fitting single classes on a frozen encoder, for training and enrolling alike."""
 
+import logging
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,13 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from kaadar.classes.autoassociators import Autoassociator, fit_autoassociator
-from kaadar.classes.copies import Copier
-from kaadar.classes.examples import Examples, evenly
+from kaadar.classes.copies import Copier, borrow_rows
+from kaadar.classes.examples import Examples, counted, evenly
 from kaadar.classes.gallery import Gallery, LearntClass
+from kaadar.classes.holdout import check_enough
+from kaadar.classes.labelled import NO_CLASS
 from kaadar.classes.model import Encoded, Encoder
 from kaadar.classes.settings import CALIBRATION
-from kaadar.classes.thresholds import allow_for_drift, flatness_limit
+from kaadar.classes.thresholds import allow_for_drift, flatness_limit, shows_object
 from kaadar.model.frames import Array
+from kaadar.text import some
+
+log = logging.getLogger(__name__)
 
 SAMPLES, SAMPLE_VALUES = 8, 2**17  # the most that is kept of each class for the export check
 
@@ -22,10 +28,10 @@ SAMPLES, SAMPLE_VALUES = 8, 2**17  # the most that is kept of each class for the
 class Rows:
     """What one class is fitted on: its examples' own features, then those of their copies."""
 
-    positions: Array  # of the examples
+    name: str
     own: Encoded
     features: Array
-    origins: Array  # for each row, the example that it came from
+    origins: Array  # for each row, the position of the example that it came from
 
 
 class ClassFitter:
@@ -33,38 +39,53 @@ class ClassFitter:
         self._encoder, self._gallery, self._examples, self._seed = encoder, gallery, examples, seed
         self._views = encoder.views(examples, seed)
 
-    def rows(self, positions: Array) -> Rows:
+    def rows(self, name: str, positions: Array) -> Rows:
         settings = self._gallery.settings
         if settings.prototypes != "all":
             positions = evenly(positions, settings.most_frames)
         own = encode(self._encoder, self._examples, positions)
         origins, copies = self._viewed(positions) if self._views else self._copied(positions)
         features = np.concatenate([own.features, *copies])
-        return Rows(positions, own, features, np.concatenate([positions, origins]))
+        return Rows(name, own, features, np.concatenate([positions, origins]))
 
-    def fit(self, rows: Rows, held: Array | None = None) -> Autoassociator:
-        """Fit to the rows, less all that came from the examples at `held`.
+    def fit(self, rows: Rows, fitted: Array | None = None) -> Autoassociator:
+        """Fit to the rows, or to those that came from the examples at `fitted`.
 
         A class so faint that it would reconstruct noise is then taught not to.
         """
-        features = rows.features if held is None else rows.features[~np.isin(rows.origins, held)]
-        kernel, settings = self._gallery.kernel, self._gallery.settings
-        fitted = fit_autoassociator(features, kernel, settings, self._seed)
-        negatives = self._gallery.negatives
-        mistaken = negatives[fitted.reconstruction_error(negatives) < settings.mistaken_error]
-        if len(mistaken) == 0:
-            return fitted
+        features = rows.features if fitted is None else rows.features[np.isin(rows.origins, fitted)]
+        kernel, settings, noise = self._gallery.kernel, self._gallery.settings, self._gallery.noise
+        if rows.name == NO_CLASS and (earlier := self._gallery.no_class):
+            features = np.vstack([features, earlier.features, earlier.autoassociator.prototypes])
+        if rows.name != NO_CLASS:
+            features = np.vstack([features, *self._borrowed(rows, features)])
+        first = fit_autoassociator(features, kernel, settings, self._seed)
+        errors = first.reconstruction_error(noise)
+        mistaken = noise[np.argsort(errors)[: np.count_nonzero(errors < settings.mistaken_error)]]
+        if len(mistaken) == 0 or rows.name == NO_CLASS:
+            return first
         mistaken = mistaken[: math.ceil(len(features) / settings.rows_a_negative)]
         return fit_autoassociator(features, kernel, settings, self._seed, rejected=mistaken)
 
-    def learn(self, name: str, rows: Rows, errors: Array, is_fresh: bool = False) -> LearntClass:
-        """Fit to all the rows. `errors` are held out from them or, if fresh, from other data."""
-        if not (is_fresh or self._examples.has_recordings(rows.positions)):
-            errors = allow_for_drift(errors)
-        gallery = self._gallery
-        kept = 0 if gallery.space == "pixels" else gallery.settings.kept_features
-        limit, features = flatness_limit(rows.own.flatness), evenly(rows.own.features, kept)
-        return LearntClass(name, self.fit(rows), errors, limit, features)
+    def learn(self, rows: Rows, features: Array, errors: Array, is_fresh: bool) -> LearntClass:
+        """Fit to all the rows, given the features and errors of examples that were held out."""
+        settings = self._gallery.settings
+        most = settings.kept_negatives if rows.name == NO_CLASS else settings.kept_features
+        features, errors = witnesses(
+            features, errors if is_fresh else allow_for_drift(errors), most
+        )
+        limit = flatness_limit(rows.own.flatness)
+        return LearntClass(rows.name, self.fit(rows), errors, limit, features)
+
+    def _borrowed(self, rows: Rows, features: Array) -> list[Array]:
+        copies, others = self._gallery.copies, self._gallery.without([rows.name])
+        count = round(copies.borrowed * copies.scarcity(len(rows.own.features))) if copies else 0
+        if not (count and others.classes):
+            return []
+        lenders = [each.autoassociator for each in others.classes.values()]
+        borrowed = borrow_rows(features, lenders, count, self._seed)
+        # A row that has hardly left its lender would take that class's frames.
+        return [borrowed[others.decide(others.errors(borrowed))[1] > 1]]
 
     def _viewed(self, positions: Array) -> tuple[Array, list[Array]]:
         assert self._views is not None
@@ -82,6 +103,29 @@ class ClassFitter:
         origins = np.resize(positions, settings.fewest_rows - len(positions))
         parts = self._examples.batches(origins)
         return origins, [self._encoder(draw(part)).features for part in parts]
+
+
+def witnesses(features: Array, errors: Array, most: int) -> tuple[Array, Array]:
+    """A fair sample of held-out features, and all the errors with the sample's first."""
+    order = np.random.default_rng(0).permutation(len(errors))
+    return features[order[:most]], errors[order]
+
+
+def usable(by_class: dict[str, Array], examples: Examples, encoder: Encoder) -> dict[str, Array]:
+    """The examples that show an object, of which each class must have enough.
+
+    Failed captures are recorded as unknown like any new object, and would widen its class.
+    """
+    kept = {
+        name: own[shows_object(encode(encoder, examples, own).flatness)]
+        for name, own in by_class.items()
+    }
+    left_out = {name: len(own) - len(kept[name]) for name, own in by_class.items()}
+    if counts := [f"{count} of {name}" for name, count in left_out.items() if count]:
+        log.warning("left out, since they are blank or in another scale: %s", some(counts))
+    check_enough(kept)
+    log.info("classes, with their examples: %s", counted(kept))
+    return kept
 
 
 def encode(encoder: Encoder, examples: Examples, positions: Array, later: int = 0) -> Encoded:

@@ -1,5 +1,6 @@
 """A model's classes, with all that it takes to judge by them and to add to them."""
 
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -8,9 +9,11 @@ import numpy as np
 
 from kaadar.classes.autoassociators import Autoassociator
 from kaadar.classes.kernels import Kernel
+from kaadar.classes.labelled import NO_CLASS
 from kaadar.classes.settings import CALIBRATION, AutoassociatorSettings, CopySettings, FeatureSpace
-from kaadar.classes.thresholds import set_thresholds
+from kaadar.classes.thresholds import ceiling, floor, set_thresholds
 from kaadar.model.card import NO_OBJECT
+from kaadar.model.confidence import USUAL_SHARPNESS, confidence
 from kaadar.model.frames import Array
 
 
@@ -18,9 +21,9 @@ from kaadar.model.frames import Array
 class LearntClass:
     name: str
     autoassociator: Autoassociator
-    held_out_errors: Array  # of frames that nothing was fitted on
+    held_out_errors: Array  # of frames that nothing was fitted on, in no order
     flatness_limit: float
-    features: Array  # of some of its examples; none where the features would be the frames
+    features: Array  # of the first of those frames
 
 
 class Outputs(NamedTuple):
@@ -30,6 +33,7 @@ class Outputs(NamedTuple):
     novelty: Array
     errors: Array
     features: Array
+    confidence: Array
 
 
 @dataclass(frozen=True)
@@ -38,49 +42,87 @@ class Gallery:
     copies: CopySettings | None  # the papers' recipes fit on the examples alone
     space: FeatureSpace
     kernel: Kernel  # its width stays fixed from training on, so that classes' errors compare
-    negatives: Array  # features of what is no class; none for the papers' recipes
+    noise: Array  # features of made-up maps that show no object; none for the papers' recipes
+    decoys: Array  # features of made-up objects that are no class
     accept: float
     classes: dict[str, LearntClass] = field(default_factory=dict)
     thresholds: dict[str, float] = field(default_factory=dict)  # a larger error is unknown
+    # The user's factors, which the thresholds include.
+    sensitivities: dict[str, float] = field(default_factory=dict)
+    # Fitted on the user's negatives. A frame that it reconstructs better than any class is unknown.
+    no_class: LearntClass | None = None
+    sharpness: float = USUAL_SHARPNESS
+
+    @property
+    def learnt(self) -> list[LearntClass]:
+        """The classes and then, if there is one, what is no class."""
+        return [*self.classes.values(), *filter(None, [self.no_class])]
 
     @property
     def flatness_limit(self) -> float:
         """A frame shows no object if it is flatter than any class allows."""
         return max(each.flatness_limit for each in self.classes.values())
 
+    def stored_features(self, learnt: LearntClass) -> Array:
+        """What a file keeps. It must hold no frames, and some recipes' features are just that."""
+        return learnt.features[: 0 if self.space == "pixels" else None]
+
+    def errors(self, features: Array) -> Array:
+        """(N, D) features' errors, with a column for each of `learnt`."""
+        return np.stack([e.autoassociator.reconstruction_error(features) for e in self.learnt], 1)
+
+    def decide(self, errors: Array) -> tuple[Array, Array]:
+        """The nearest class, and the novelty."""
+        own, no_class = np.split(errors, [len(self.classes)], axis=1)
+        nearest = own.argmin(axis=1)
+        thresholds = np.array(list(self.thresholds.values()))[nearest]
+        return nearest, own.min(axis=1) / np.column_stack([thresholds, no_class]).min(axis=1)
+
     def judge(self, features: Array, flatness: Array) -> Outputs:
-        autoassociators = [each.autoassociator for each in self.classes.values()]
-        errors = np.stack([each.reconstruction_error(features) for each in autoassociators], axis=1)
-        nearest = errors.argmin(axis=1)
-        novelty = errors.min(axis=1) / np.array(list(self.thresholds.values()))[nearest]
-        shows_object = flatness < self.flatness_limit
-        return Outputs(nearest, np.where(shows_object, novelty, NO_OBJECT), errors, features)
+        errors = self.errors(features)
+        nearest, novelty = self.decide(errors)
+        novelty = np.where(flatness < self.flatness_limit, novelty, NO_OBJECT)
+        errors = errors[:, : len(self.classes)]
+        return Outputs(nearest, novelty, errors, features, confidence(errors, self.sharpness))
 
     def without(self, names: Collection[str]) -> "Gallery":
-        kept = [name for name in self.classes if name not in names]
         return replace(
             self,
-            classes={name: self.classes[name] for name in kept},
-            thresholds={name: self.thresholds[name] for name in kept},
+            classes={name: each for name, each in self.classes.items() if name not in names},
+            thresholds={name: each for name, each in self.thresholds.items() if name not in names},
+            sensitivities={n: each for n, each in self.sensitivities.items() if n not in names},
         )
 
     def with_classes(self, learnt: Iterable[LearntClass]) -> "Gallery":
         """Add or replace classes, and set their thresholds. The others only lend their errors."""
         new = {each.name: each for each in learnt}
+        no_class = new.pop(NO_CLASS, self.no_class)
         classes = self.classes | new
-        negatives = [
-            each.autoassociator.reconstruction_error(self.negatives)
-            if name in new and len(self.negatives)
-            else None
-            for name, each in classes.items()
+        ceilings = [
+            self._ceiling(each) if each.name in new else math.inf for each in classes.values()
         ]
         held_out = [each.held_out_errors for each in classes.values()]
-        found = set_thresholds(held_out, negatives, self.accept, self._rounding(classes.values()))
+        found = set_thresholds(held_out, ceilings, self.accept, self._rounding(classes.values()))
         thresholds = {
             name: threshold if name in new else self.thresholds[name]
             for name, threshold in zip(classes, found, strict=True)
         }
-        return replace(self, classes=classes, thresholds=thresholds)
+        changed = replace(self.without(new), classes=classes, no_class=no_class)
+        return replace(changed, thresholds=thresholds)
+
+    def with_sensitivities(self, wanted: dict[str, float]) -> "Gallery":
+        """A sensitivity takes the place of the class's earlier one, so 1 undoes it."""
+        moved = {
+            name: self.thresholds[name] * factor / self.sensitivities.get(name, 1)
+            for name, factor in wanted.items()
+        }
+        kept = {name: each for name, each in (self.sensitivities | wanted).items() if each != 1}
+        return replace(self, thresholds=self.thresholds | moved, sensitivities=kept)
+
+    def _ceiling(self, learnt: LearntClass) -> float:
+        made_up = map(learnt.autoassociator.reconstruction_error, (self.noise, self.decoys))
+        is_joining = bool(self.classes) and learnt.name not in self.classes
+        return max(ceiling(*made_up), floor(learnt.held_out_errors, self.accept, is_joining))
 
     def _rounding(self, classes: Iterable[LearntClass]) -> float:
         if self.space == "unit":

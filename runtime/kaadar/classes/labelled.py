@@ -22,6 +22,7 @@ Inputs = Array | Sequence[ArrayLike]  # frames; for a model with a window, clips
 Labels = Array | Sequence[Any]
 
 NO_LABEL = ""
+NO_CLASS = "\ufdd0"  # the label of negatives: a noncharacter, which is in no name
 FRAMES_AT_ONCE = 256
 MAX_BYTES = 8 * 2**30
 
@@ -115,6 +116,10 @@ def from_arrays(
         part = slice(first, first + 1 + len(rest))
         stacked = _with_channels(np.stack(items[part]))
         yield LabelledFrames("the frames", first, stacked, names[part], owner)
+
+
+def negatives_from_arrays(frames: Inputs | None, window: int) -> Iterator[LabelledFrames] | None:
+    return None if frames is None else from_arrays(frames, [NO_CLASS] * len(frames), window)
 
 
 def _with_channels(frames: Array) -> Array:

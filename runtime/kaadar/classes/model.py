@@ -7,10 +7,13 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import msgspec
 from numpy.typing import ArrayLike
 
+from kaadar.classes.account import Account
 from kaadar.classes.examples import Examples
 from kaadar.classes.gallery import Gallery, Outputs
+from kaadar.errors import HarmError
 from kaadar.model.card import CARD_VERSION, Card, Intake, Kind
 from kaadar.model.frames import Array, as_numbers, prepare
+from kaadar.text import some
 
 
 class Encoded(NamedTuple):
@@ -48,6 +51,7 @@ class Model(Generic[AnyEncoder]):
     patience: int  # how many agreeing decisions make an event
     provenance: dict[str, Any]
     samples: dict[str, Array]  # by class, real inputs to check an export on; it never holds them
+    account: Account | None = None  # of the training or the change that made it; it is not stored
 
     @property
     def intake(self) -> Intake:
@@ -69,6 +73,10 @@ class Model(Generic[AnyEncoder]):
             patience=self.patience,
             provenance=self.provenance,
         )
+
+    def refuse_harm(self, remedy: str) -> None:
+        if self.account and (harms := self.account.harms):
+            raise HarmError(f"{some(harms, 4)}. {remedy}")
 
     def __call__(self, frames: ArrayLike) -> Outputs:
         """What the exported graph gives for (N, ...) frames, or windows of frames."""

@@ -9,8 +9,7 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 
 Count = Annotated[int, msgspec.Meta(ge=1, le=10**6)]
-Positive = Annotated[float, msgspec.Meta(gt=0, le=1e30)]
-Amount = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 KernelName = Literal["gaussian", "polynomial", "sigmoid"]
 # What the encoder gives: vectors of length 1, values from -1 to 1, or the frame itself.
 FeatureSpace = Literal["unit", "bounded", "pixels"]
@@ -19,12 +18,14 @@ FeatureSpace = Literal["unit", "bounded", "pixels"]
 class AutoassociatorSettings(msgspec.Struct, frozen=True):
     kaa: Literal[1, 2] = 2
     kernel: KernelName = "gaussian"
-    width: Positive = 3.0  # times the summed variance within a class
+    width: Annotated[float, msgspec.Meta(ge=1e-3, le=1e3)] = (
+        3.0  # times the summed variance within a class
+    )
     degree: Annotated[int, msgspec.Meta(ge=1, le=4)] = 2
     # The graph adds one for the polynomial's constant, and 48 fills whole vector registers.
     prototypes: Count | Literal["all"] = 47
     components: Count = 32
-    ridge: Amount = 4.0
+    ridge: Annotated[float, msgspec.Meta(ge=0, le=1e3)] = 4.0
 
     # Fitting grows with the cube of the prototypes, and takes minutes past this.
     max_prototypes: ClassVar[int] = 5000
@@ -41,12 +42,14 @@ class AutoassociatorSettings(msgspec.Struct, frozen=True):
     full_ridge_samples: ClassVar[int] = 300
     # Of α, against k. Magnifying a very tight class any further would magnify rounding as well.
     least_scale: ClassVar[float] = 0.05
-    # A class that reconstructs a negative with less error than this would soon accept it.
-    mistaken_error: ClassVar[float] = 0.2
+    # A class that reconstructs noise with less error than this would soon accept it.
+    mistaken_error: ClassVar[float] = 0.35
     # One counter-example among this many rows moves the fit off it and spares the class itself.
-    rows_a_negative: ClassVar[int] = 100
-    # Features kept of each class. They show a change of two points, in 8 kB a class.
-    kept_features: ClassVar[int] = 64
+    rows_a_negative: ClassVar[int] = 40
+    # Held-out features kept of each class. They show a change of a point, in 16 kB a class.
+    kept_features: ClassVar[int] = 128
+    # And of the user's negatives, which must show a rate of false alarms under 1%.
+    kept_negatives: ClassVar[int] = 512
 
 
 class CopySettings(msgspec.Struct, frozen=True):
@@ -55,12 +58,15 @@ class CopySettings(msgspec.Struct, frozen=True):
     Lengths are shares of an input's size; rows are range, and columns are cross-range.
     """
 
-    shift_rows: Amount = 0.08
-    shift_columns: Amount = 0.08
-    shift_time: Amount = 0.5
-    stretch_rows: Amount = 0.2
-    stretch_columns: Amount = 0.0
+    shift_rows: Share = 0.08
+    shift_columns: Share = 0.08
+    shift_time: Share = 0.5
+    stretch_rows: Share = 0.2
+    stretch_columns: Share = 0.0
     mirror: bool = True  # only for classes whose mirror images look like their own frames
+    # For a class with few examples alone: degrees, as a deviation; and rows from other classes.
+    turn: Annotated[float, msgspec.Meta(ge=0, le=180)] = 0.0
+    borrowed: Annotated[int, msgspec.Meta(ge=0, le=2000)] = 0
 
     # A smaller class is filled up to this with copies. More of them blur it, and cost AUROC.
     fewest_rows: ClassVar[int] = 200
@@ -68,6 +74,13 @@ class CopySettings(msgspec.Struct, frozen=True):
     # than these do from each other. Speckle alone makes a few per cent.
     mirror_tolerance: ClassVar[float] = 1.1
     mirror_cells: ClassVar[int] = 32  # along a side, for that test: what the network sees of a chip
+    # With no more examples than this, a class has gaps of 10° and more between its aspects.
+    few_examples: ClassVar[int] = 20
+    lent_by_all: ClassVar[float] = 0.2  # against the rows lent by the classes that look most alike
+
+    def scarcity(self, examples: int) -> float:
+        """How much of `turn` and `borrowed` a class needs. They would only blur a full one."""
+        return min(self.few_examples / examples, 1) ** 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +95,11 @@ class CalibrationSettings:
     blocks: int = 3
     # With fewer recordings than this, sparing a whole one would cost too much of the class.
     fewest_recordings: int = 4
+    # Two examples are near copies if their speckle correlates by this many times the lower quartile
+    # of strangers', which is six deviations. Chips of one vehicle 1° apart stay under the first
+    # of these limits, and copies at another brightness reach 0.6 to 1.
+    copy_chances: float = 19.0
+    copy_likeness: tuple[float, float] = (0.45, 0.98)
 
     # Neighbouring frames are near copies, so a class's mean log error is far less sure than its
     # count suggests. Its variance is taken as `doubt` over the count, and at most `most_doubt`.
@@ -94,15 +112,26 @@ class CalibrationSettings:
     # A new recording's log errors spread this much wider than those of a held-out block.
     drift: float = 1.1
 
-    # A threshold stays below `negative_margin` times the error that this share of the negatives
-    # reach, unless that would accept less than `least_accepted` of the class itself.
-    negatives_accepted: float = 0.001
-    negative_margin: float = 0.8
+    # A threshold stays below `noise_margin` times the error that this share of the made-up noise
+    # reaches, and lets in no more than that share of the made-up objects.
+    noise_accepted: float = 0.001
+    noise_margin: float = 0.8
+    decoys_accepted: float = 0.11
+    # Even so it accepts this share of the class's own held-out frames. A class that joins a model
+    # may lose this many more of them.
     least_accepted: float = 0.9
+    unsure: int = 3
     # Thresholds stay well clear of what rounding adds to a perfect fit: in float32 this share of
     # the features' energy, and with an int8 layer this much of a unit vector.
     rounding: float = 1e-5
     int8_rounding: float = 4e-3
+
+    # No threshold is moved further than this factor, by hand or for a rate of false alarms.
+    most_sensitivity: float = 100.0
+
+    # How far the log of a model's sharpness is expected to lie from the usual one's.
+    sharpness_spread: float = 0.4
+    mislabelled: float = 0.005  # the share of examples whose labels are taken to be wrong
 
     # A frame shows no object if it has less than this share of the least contrast in a class.
     least_contrast: float = 0.5
@@ -113,4 +142,14 @@ class CalibrationSettings:
     stray_contrast: float = 0.25
 
 
-CALIBRATION = CalibrationSettings()
+@dataclass(frozen=True, slots=True)
+class HarmSettings:
+    """Past these shares, a change to a model must be forced."""
+
+    loss: float = 0.05  # of a class's examples that are no longer right, or have become wrong
+    false_alarms: float = 0.02  # on noise, or on the user's negatives
+    # A rise on made-up objects. They lie close to the classes, so any new class takes a few.
+    decoys: float = 0.15
+
+
+CALIBRATION, HARM = CalibrationSettings(), HarmSettings()

@@ -16,9 +16,9 @@ from kaadar.model.frames import Array
 BLANK = 1e-5  # how far from 1 rounding can put a constant frame's flatness
 
 
-def check_accept(accept: float) -> None:
-    if not 0 < accept < 1:
-        raise SettingError(f"accept is a share between 0 and 1, such as 0.99; got {accept}")
+def check_share(name: str, share: float) -> None:
+    if not 0 < share < 1:
+        raise SettingError(f"{name} is a share between 0 and 1, and not a percentage; got {share}")
 
 
 def allow_for_drift(errors: Array) -> Array:
@@ -28,9 +28,9 @@ def allow_for_drift(errors: Array) -> Array:
 
 
 def set_thresholds(
-    held_out: Sequence[Array], negatives: Sequence[Array | None], accept: float, least: float
+    held_out: Sequence[Array], ceilings: Sequence[float], accept: float, least: float
 ) -> list[float]:
-    """Each class's threshold, from its errors on held-out frames and on what is no class.
+    """Each class's threshold, from its errors on held-out frames and its `ceiling`.
 
     Errors under `least` are rounding, and count as that.
     """
@@ -44,19 +44,28 @@ def set_thresholds(
     ]
     tail = _tail(np.concatenate([[], *scores]), accept)
     thresholds = []
-    for each, centre, spread, theirs in zip(logs, centres, spreads, negatives, strict=True):
+    for each, centre, spread, most in zip(logs, centres, spreads, ceilings, strict=True):
         threshold = math.exp(centre + tail * spread * math.sqrt(1 + 1 / len(each)))
-        cap = math.inf if theirs is None else _cap(each, theirs, accept)
-        thresholds.append(min(threshold, cap))
+        thresholds.append(min(threshold, max(most, least)))
     return thresholds
 
 
-def _cap(logs: Array, negatives: Array, accept: float) -> float:
-    """A wide guess, from few frames or a long tail, must not let noise in."""
+def ceiling(noise: Array, decoys: Array) -> float:
+    """A wide guess, from few frames or a long tail, must not let in what has these errors."""
+    limits = [math.inf]
+    if len(noise):
+        limits.append(CALIBRATION.noise_margin * np.quantile(noise, CALIBRATION.noise_accepted))
+    if len(decoys):
+        limits.append(np.quantile(decoys, CALIBRATION.decoys_accepted))
+    return float(min(limits))
+
+
+def floor(errors: Array, accept: float, is_joining: bool) -> float:
+    """No ceiling may shut a class out of most of its own frames, which had these errors."""
     share = min(accept, CALIBRATION.least_accepted)
-    seen = math.exp(np.quantile(logs, share)) * (1 + 1 / len(logs))
-    nearest_negative = float(np.quantile(negatives, CALIBRATION.negatives_accepted))
-    return max(CALIBRATION.negative_margin * nearest_negative, seen)
+    if is_joining:  # a working model, which a handful of examples must not open to noise
+        return float(np.quantile(errors, share * max(1 - CALIBRATION.unsure / len(errors), 0)))
+    return float(np.quantile(errors, share)) * (1 + 1 / len(errors))
 
 
 def _centres(logs: list[Array], counts: Array) -> Array:

@@ -10,9 +10,10 @@ import numpy as np
 
 from kaadar.classifier import Classifier
 from kaadar.cli import options
-from kaadar.cli.display import json_line, table
+from kaadar.cli.display import json_line
 from kaadar.client.blocking.client import Client
 from kaadar.server.process import ServerProcess
+from kaadar.text import table
 
 SECONDS_EACH = 1.0
 BATCH_BYTES = 8 * 2**20

@@ -2,15 +2,16 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 import click
 import msgspec
 
 from kaadar.model.card import Card
+from kaadar.model.frames import sizes_taken
 from kaadar.stream.decisions import Decision
-from kaadar.text import dimensions, printable
+from kaadar.text import printable
 
 Item = TypeVar("Item")
 
@@ -20,23 +21,25 @@ def json_line(value: object) -> str:
     return json.dumps(msgspec.to_builtins(value))
 
 
-def table(rows: Iterable[Sequence[object]]) -> str:
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
 def verdict(decision: Decision) -> str:
     if decision.state == "known":
-        return f"{decision.label}  novelty {decision.novelty:.2f}"
+        return f"{decision.label}  novelty {decision.novelty:.2f}{_confidence(decision)}"
     if decision.state == "unknown":
         return f"unknown  novelty {decision.novelty:.2f}  (nearest {decision.nearest})"
     return decision.state + (f": {decision.reason}" if decision.reason else "")
 
 
+def _confidence(decision: Decision) -> str:
+    return "" if decision.confidence is None else f"  confidence {decision.confidence:.2f}"
+
+
+def share(value: float | None) -> str:
+    return "" if value is None else f"{value:.2%}"
+
+
 def card_rows(card: Card) -> list[tuple[str, object]]:
     return [
-        ("frames", dimensions(card.shape) + (" or larger, centre-cropped" if card.crop else "")),
+        ("frames", sizes_taken(card)),
         ("window", card.window),
         ("kind", card.kind),
         ("scale", card.scale),

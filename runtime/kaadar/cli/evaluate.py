@@ -1,4 +1,6 @@
 from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -7,29 +9,48 @@ import click
 
 from kaadar.classifier import Classifier
 from kaadar.cli import REPORT_WRITER, options
-from kaadar.cli.display import json_line, progress, table
+from kaadar.cli.display import json_line, progress, share
 from kaadar.cli.outputs import new_file, spare_inputs
-from kaadar.evaluation.accuracy import Evaluation
+from kaadar.cli.reading import for_negatives
+from kaadar.cli.spreadsheet import write_csv
+from kaadar.evaluation.accuracy import Case, Evaluation
 from kaadar.evaluation.playback import play
-from kaadar.files.datasets import labelled, read_chunks
+from kaadar.files.datasets import Chunk, labelled, read_chunks
 from kaadar.files.layout import Layout
-from kaadar.files.listing import find_labelled
+from kaadar.files.listing import find_files, find_labelled
+from kaadar.model.card import Intake
+from kaadar.model.frames import centre_crop, cut_up_scenes
+from kaadar.text import table
 
 
 @click.command()
 @click.argument("model", type=options.FILE)
 @click.argument("data", type=options.EXISTING)
+@options.negatives("to count false alarms on")
 @options.as_json
+@options.csv_file("a row for each frame or clip")
 @click.option("--report", type=new_file, metavar="FILE", help="Also write an HTML page.")
 @options.file_layout
-def command(model: Path, data: Path, as_json: bool, report: Path | None, layout: Layout) -> None:
+def command(
+    model: Path,
+    data: Path,
+    negatives: Path | None,
+    as_json: bool,
+    csv: Path | None,
+    report: Path | None,
+    layout: Layout,
+) -> None:
     """Measure the exported MODEL on DATA. Classes that it lacks should come out as unknown."""
-    spare_inputs(report, model, data)
+    for output in (csv, report):
+        spare_inputs(output, model, data, negatives)
     classifier = Classifier(model)
-    sources = progress(find_labelled(data), "deciding")
-    chunks = labelled(read_chunks(sources, layout.for_model(classifier.card)))
-    evaluation = Evaluation(classifier.card)
-    cases = evaluation.judge(play(classifier, chunks))
+    layout, evaluation = layout.for_model(classifier.card), Evaluation(classifier.card)
+    if negatives:
+        chunks = read_chunks(progress(find_files([negatives]), "negatives"), for_negatives(layout))
+        evaluation.judge_negatives(play(classifier, _tiles(chunks, classifier.card)))
+    chunks = labelled(read_chunks(progress(find_labelled(data), "deciding"), layout))
+    places: list[tuple[str, int]] = []
+    cases = _noting_places(evaluation.judge(play(classifier, chunks)), places)
     if report:
         import_module(REPORT_WRITER).Report(classifier, cases).write(
             report, evaluation, f"{model.name} on {data}"
@@ -37,19 +58,40 @@ def command(model: Path, data: Path, as_json: bool, report: Path | None, layout:
     else:
         deque(cases, maxlen=0)
     summary = evaluation.summary()
+    if csv:
+        rows = (
+            (*place, each.truth, each.label, each.nearest, each.novelty, each.confidence)
+            for place, each in zip(places, evaluation.outcomes, strict=True)
+        )
+        write_csv(csv, ("file", "seq", "truth", "label", "nearest", "novelty", "confidence"), rows)
     click.echo(json_line(summary) if as_json else _text(summary))
 
 
+def _tiles(chunks: Iterable[Chunk], intake: Intake) -> Iterator[Chunk]:
+    for chunk in chunks:
+        frames = cut_up_scenes(chunk.frames, intake)
+        yield replace(chunk, frames=centre_crop(frames, *intake.shape[1:]))
+
+
+def _noting_places(cases: Iterable[Case], places: list[tuple[str, int]]) -> Iterator[Case]:
+    for case in cases:
+        places.append((str(case.file), case.seq or 0))
+        yield case
+
+
 def _text(summary: dict[str, Any]) -> str:
-    columns = ("accuracy", "accepted", "rejected")
+    columns = ("right", "wrong", "accuracy", "accepted", "rejected")
     classes = [
-        (name, each["count"], *(_share(each.get(column)) for column in columns))
+        (name, each["count"], *(share(each.get(column)) for column in columns))
         for name, each in summary["classes"].items()
     ]
     totals = [
-        ("accuracy", _share(summary["accuracy"]), "by nearest class"),
-        ("accepted", _share(summary["accepted"]), "of the known classes"),
-        ("rejected", _share(summary["rejected"]), "of the classes that the model lacks"),
+        ("right", share(summary["right"]), "known, and correct"),
+        ("wrong", share(summary["wrong"]), "known, but not correct"),
+        ("accuracy", share(summary["accuracy"]), "by nearest class"),
+        ("accepted", share(summary["accepted"]), "of the known classes"),
+        ("rejected", share(summary["rejected"]), "of the classes that the model lacks"),
+        ("false alarms", share(summary["false_alarms"]), f"of {summary['negatives']} negatives"),
         ("AUROC", "" if summary["auroc"] is None else f"{summary['auroc']:.4f}", ""),
         ("undecided", summary["undecided"] or "", "not finite, or shorter than the window"),
     ]
@@ -58,12 +100,8 @@ def _text(summary: dict[str, Any]) -> str:
             ("missed events", events["missed"], f"of {events['expected']}"),
             ("false events", events["false"], ""),
             ("delay", "" if events["delay"] is None else events["delay"], "frames from the start"),
-            ("exact", _share(events["exact_recordings"]), "of recordings give just their events"),
-            ("quiet", _share(events["quiet_recordings"]), "of recordings at rest give none"),
+            ("exact", share(events["exact_recordings"]), "of recordings give just their events"),
+            ("quiet", share(events["quiet_recordings"]), "of recordings at rest give none"),
         ]
     heading = ("CLASS", "COUNT", *map(str.upper, columns))
     return f"{table([heading, *classes])}\n\n{table(row for row in totals if row[1] != '')}"
-
-
-def _share(value: float | None) -> str:
-    return "" if value is None else f"{value:.2%}"

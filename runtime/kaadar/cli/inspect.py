@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from kaadar.cli import CHECKPOINT_READER, options
-from kaadar.cli.display import card_rows, json_line, progress, report_failures, table
+from kaadar.cli.display import card_rows, json_line, progress, report_failures
 from kaadar.cli.outputs import new_file, spare_inputs
 from kaadar.errors import DataError
 from kaadar.files.datasets import read_chunks
@@ -14,7 +14,7 @@ from kaadar.files.layout import Layout
 from kaadar.files.listing import find_labelled
 from kaadar.files.survey import Survey
 from kaadar.model.card import Card
-from kaadar.text import dimensions, printable, some
+from kaadar.text import dimensions, printable, some, table
 
 
 @click.command()

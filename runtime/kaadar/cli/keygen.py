@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from kaadar.cli.display import table
+from kaadar.text import table
 from kaadar.wire.keys import generate
 
 

@@ -53,6 +53,16 @@ def output(what: str) -> Callable[[Command], Command]:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+force = click.option("--force", is_flag=True, help="Write the model even if the change harms it.")
+
+
+def negatives(use: str) -> Callable[[Command], Command]:
+    meaning = f"Frames that show no class, such as confusers or empty scenes, {use}."
+    return click.option("--negatives", type=EXISTING, metavar="DATA", help=meaning)
+
+
+def csv_file(rows: str) -> Callable[[Command], Command]:
+    return click.option("--csv", type=new_file, metavar="FILE", help=f"Also write {rows} as CSV.")
 
 
 def client_keys(command: Command) -> Command:

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from kaadar.cli import options
-from kaadar.cli.display import progress, report_failures, table
+from kaadar.cli.display import progress, report_failures
 from kaadar.client.blocking.client import Client
 from kaadar.errors import DataError
 from kaadar.files.datasets import Chunk, gather, read_chunks
@@ -16,6 +16,7 @@ from kaadar.files.listing import find_files
 from kaadar.files.scale import warn_of_decibels
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
+from kaadar.text import table
 from kaadar.wire import protocol
 
 

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import asdict
 
 from kaadar.cli import options
-from kaadar.cli.display import card_rows, json_line, table
+from kaadar.cli.display import card_rows, json_line
 from kaadar.client.connection import Connection
-from kaadar.text import some
+from kaadar.text import some, table
 from kaadar.wire import protocol
 from kaadar.wire.status import Status
 

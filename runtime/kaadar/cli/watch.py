@@ -11,11 +11,11 @@ from typing import Any
 import click
 
 from kaadar.cli import options
-from kaadar.cli.display import json_line, table, verdict
+from kaadar.cli.display import json_line, verdict
 from kaadar.client.blocking.subscriber import Subscriber
 from kaadar.errors import NoAnswerError
 from kaadar.stream.decisions import Decision, Event
-from kaadar.text import printable, some
+from kaadar.text import printable, some, table
 from kaadar.wire import protocol
 
 log = logging.getLogger(__name__)

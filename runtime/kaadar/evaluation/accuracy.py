@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,11 @@ class Outcome:
     truth: str
     nearest: str
     novelty: float
+    confidence: float
+
+    @property
+    def label(self) -> str | None:
+        return self.nearest if self.novelty <= 1 else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +40,13 @@ class Case:
     """An outcome with what it takes to picture it."""
 
     outcome: Outcome
-    name: str
+    file: Path
+    seq: int | None  # where in the file it begins; None if the file is one frame
     frames: Array  # the frame, or the clip's middle window
+
+    @property
+    def name(self) -> str:
+        return self.file.name + ("" if self.seq is None else f"[{self.seq}]")
 
 
 class Evaluation:
@@ -44,6 +55,14 @@ class Evaluation:
         self.outcomes: list[Outcome] = []
         self.undecided = 0  # refused frames, and clips shorter than the window
         self.events = EventScores(card)
+        self.negatives = self.false_alarms = 0  # frames, or windows
+
+    def judge_negatives(self, played: Iterable[Played]) -> None:
+        for part in played:
+            self.negatives += sum(decision.novelty is not None for decision in part.decisions)
+            self.false_alarms += sum(decision.label is not None for decision in part.decisions)
+        if not self.negatives:
+            raise DataError("none of the negatives is finite and fills a window")
 
     def judge(self, played: Iterable[Played]) -> Iterator[Case]:
         """Take in the decisions, yielding each case for whoever wants to picture it."""
@@ -63,10 +82,9 @@ class Evaluation:
                 if truth is not None:
                     decision = part.decisions[index]
                     outcome = _vote(truth, [decision])
-                    name = chunk.source.path.name + (
-                        f"[{decision.seq}]" * (not chunk.is_whole_file)
-                    )
-                    yield Case(outcome, name, chunk.frames[index : index + 1]) if outcome else None
+                    seq = None if chunk.is_whole_file else decision.seq
+                    frames = chunk.frames[index : index + 1]
+                    yield Case(outcome, chunk.source.path, seq, frames) if outcome else None
 
     def _clips(self, parts: Iterable[Played]) -> Iterator[Case | None]:
         """A labelled run of frames is judged by the windows whose middles lie in it."""
@@ -80,10 +98,10 @@ class Evaluation:
             middle = (start + stop - window) // 2 - (len(decisions) - len(recent))
             at = max(min(middle, len(recent) - window), 0)
             pictured = np.stack(list(islice(recent, at, at + window)))
-            return Case(outcome, name, pictured) if outcome else None
+            return Case(outcome, file, start, pictured) if outcome else None
 
         for part in parts:
-            name, frames = part.chunk.source.path.name, part.chunk.frames
+            file, frames = part.chunk.source.path, part.chunk.frames
             for truth, run in groupby(part.chunk.labels):
                 start = stop = runs[-1][2] if runs else 0
                 if runs and runs[-1][0] == truth:
@@ -114,20 +132,21 @@ class Evaluation:
             "undecided": self.undecided,
             "rejected": _shares(unseen, seen=False)["rejected"],
             "auroc": auroc(novelties(known), novelties(unseen)) if known and unseen else None,
+            "negatives": self.negatives,
+            "false_alarms": self.false_alarms / self.negatives if self.negatives else None,
             "classes": {name: _shares(list(own), name in classes) for name, own in by_class},
             "events": self.events.summary(),
         }
 
 
 def _vote(truth: str, decisions: list[Decision]) -> Outcome | None:
-    """The class that is nearest most often, with its median novelty."""
-    scored = [(d.nearest, d.novelty) for d in decisions if d.nearest and d.novelty is not None]
+    """The class that is nearest most often, with its median novelty and confidence."""
+    scored = [(d.nearest, d.novelty or 0.0, d.confidence or 0.0) for d in decisions if d.nearest]
     if len(scored) < 2:
         return Outcome(truth, *scored[0]) if scored else None
-    winner = Counter(nearest for nearest, _ in scored).most_common(1)[0][0]
-    return Outcome(
-        truth, winner, statistics.median(n for nearest, n in scored if nearest == winner)
-    )
+    winner = Counter(nearest for nearest, *_ in scored).most_common(1)[0][0]
+    scores = zip(*(own for nearest, *own in scored if nearest == winner), strict=True)
+    return Outcome(truth, winner, *map(statistics.median, scores))
 
 
 def _shares(outcomes: list[Outcome], seen: bool) -> dict[str, Any]:
@@ -137,10 +156,13 @@ def _shares(outcomes: list[Outcome], seen: bool) -> dict[str, Any]:
     accepted = sum(outcome.novelty <= 1 for outcome in outcomes)
     if not seen:
         return {"count": len(outcomes), "rejected": share(len(outcomes) - accepted)}
+    right = sum(outcome.label == outcome.truth for outcome in outcomes)
     return {
         "count": len(outcomes),
         "accuracy": share(sum(outcome.nearest == outcome.truth for outcome in outcomes)),
         "accepted": share(accepted),
+        "right": share(right),
+        "wrong": share(accepted - right),
     }
 
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from kaadar.errors import DataError, FrameError, KaadarError
@@ -195,7 +196,9 @@ def _frames(
             log.warning("took a last axis of 2 for two frames; if it is I and Q, say --axes HWQ")
     else:
         if model and len(arrays) > 1:
-            model = Intake(shape=(model.shape[0] // len(arrays), *model.shape[1:]), crop=model.crop)
+            model = msgspec.structs.replace(
+                model, shape=(model.shape[0] // len(arrays), *model.shape[1:])
+            )
         count = len(labels) if labels else None
         axes = infer_axes(shape, model, frames_first=declared, is_matlab=is_matlab, labels=count)
         is_assumed = axes == "NHW" and not (declared or labels)

@@ -26,6 +26,7 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
     window: int = 1
     crop: bool = False  # larger frames are centre-cropped
     scale: Scale = "magnitude"
+    least: tuple[int, int] | None = None  # smaller frames are padded, down to this height and width
 
     @property
     def input_shape(self) -> tuple[int, ...]:

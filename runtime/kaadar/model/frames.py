@@ -13,6 +13,7 @@ Array = NDArray[Any]
 Frames = NDArray[np.float32]
 
 NOT_FINITE = "the frame holds NaN or infinity"
+SCENE_SIDES = 4  # times a model's size: chips come with up to three times their object's
 
 
 def as_numbers(values: ArrayLike) -> Array:
@@ -36,20 +37,49 @@ def frame_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
 def check_shape(shape: tuple[int, ...], intake: Intake) -> tuple[int, int, int]:
     """Give a frame's full shape, or say how it differs from the model's."""
     given, wanted = frame_shape(shape), intake.shape
-    croppable = given[0] == wanted[0] and given[1] >= wanted[1] and given[2] >= wanted[2]
-    if given != wanted and not (intake.crop and croppable):
+    least = (wanted[0], *(intake.least or wanted[1:]))
+    is_enough = given[0] == least[0] and given[1] >= least[1] and given[2] >= least[2]
+    if given != wanted and not (intake.crop and is_enough):
         raise FrameError(
             f"the frame is {dimensions(given)} (channels x height x width), but the model "
-            f"takes {dimensions(wanted)}{' or larger' if intake.crop else ''}"
+            f"takes {sizes_taken(intake)}"
         )
     return given
 
 
+def sizes_taken(intake: Intake) -> str:
+    padded = f", and pads frames down to {dimensions(intake.least)}" if intake.least else ""
+    return dimensions(intake.shape) + " or larger" * intake.crop + padded
+
+
 def centre_crop(frames: Array, height: int, width: int, margin: int = 0) -> Array:
     """Cut out the centre, with as much of `margin` around it as there is on both sides."""
-    top, left = (frames.shape[-2] - height) // 2, (frames.shape[-1] - width) // 2
+    top, left = max(frames.shape[-2] - height, 0) // 2, max(frames.shape[-1] - width, 0) // 2
     rows, columns = min(margin, top), min(margin, left)
     return frames[..., top - rows : top + height + rows, left - columns : left + width + columns]
+
+
+def centre_pad(frames: Frames, height: int, width: int) -> Frames:
+    """Fill (N, channels, ...) frames up to a size with each plane's median: the ground."""
+    *leading, rows, columns = frames.shape
+    if rows >= height and columns >= width:
+        return frames
+    middle = rows * columns // 2
+    medians = np.partition(frames.reshape(*leading, rows * columns), middle)[..., middle]
+    padded = np.empty((*leading, max(rows, height), max(columns, width)), np.float32)
+    padded[:] = medians[..., None, None]
+    centre_crop(padded, rows, columns)[:] = frames
+    return padded
+
+
+def cut_up_scenes(frames: Array, intake: Intake) -> Array:
+    """(N, channels, height, width) frames or, if they are scenes, the tiles that cover them."""
+    (*_, rows, columns), (channels, height, width) = frames.shape, intake.shape
+    if intake.window > 1 or rows <= SCENE_SIDES * height or columns <= SCENE_SIDES * width:
+        return frames
+    frames = centre_crop(frames, rows - rows % height, columns - columns % width)
+    tiles = frames.reshape(-1, channels, rows // height, height, columns // width, width)
+    return tiles.transpose(0, 2, 4, 1, 3, 5).reshape(-1, *intake.shape)
 
 
 def as_float32(frames: Array) -> Frames:
@@ -104,6 +134,8 @@ def prepare(frames: Array, intake: Intake, margin: int = 0) -> tuple[Frames, lis
         frames = centre_crop(frames, *intake.shape[1:], margin)
     kind = frames.dtype.kind
     ready = in_scale(frames, intake.scale) if kind == "c" else as_float32(frames)
+    if intake.least:
+        ready = centre_pad(ready, *intake.shape[1:])
     if kind in "uib" or np.count_nonzero(np.isfinite(ready)) == ready.size:
         return ready, []
     ready = floor_silence(ready) if intake.scale == "db" else ready.copy()

@@ -35,7 +35,7 @@ def unscored(run: Run, state: State, model: str, reason: str | None = None) -> l
     """The decisions for frames that the model never saw."""
     stream, seq, count, time = run
     return [
-        Decision(stream.name, number, time, state, None, None, None, model, reason)
+        Decision(stream.name, number, time, state, None, None, None, model, None, reason)
         for number in range(seq, seq + count)
     ]
 
@@ -69,11 +69,15 @@ def _score(scorer: Scorer, inputs: Frames, places: Sequence[Run], errors: bool) 
     scores, classes, model = scorer.score(inputs, errors), scorer.card.classes, scorer.id
     by_class: Iterable[dict[str, float] | None] = repeat(None)
     if errors:
-        by_class = [dict(zip(classes, row, strict=True)) for row in scores[2].tolist()]
-    rows = zip(places, scores[0].tolist(), scores[1].tolist(), by_class)  # noqa: B905
+        by_class = [dict(zip(classes, row, strict=True)) for row in scores[3].tolist()]
+    rows = zip(places, scores[0].tolist(), scores[1].tolist(), scores[2].tolist(), by_class)  # noqa: B905
     return [
-        Decision(s.name, seq, time, "known", classes[at], classes[at], novelty, model, None, listed)
+        Decision(
+            s.name, seq, time, "known", classes[at], classes[at], novelty, model, sure, None, each
+        )
         if novelty <= 1
-        else Decision(s.name, seq, time, "unknown", None, classes[at], novelty, model, None, listed)
-        for (s, seq, _, time), at, novelty, listed in rows
+        else Decision(
+            s.name, seq, time, "unknown", None, classes[at], novelty, model, sure, None, each
+        )
+        for (s, seq, _, time), at, novelty, sure, each in rows
     ]

@@ -8,7 +8,7 @@ State = Literal["known", "unknown", "filling", "shed", "refused"]
 
 
 class Decision(msgspec.Struct, omit_defaults=True, gc=False):
-    """The verdict on one frame. Only `known` and `unknown` have a `nearest` and a `novelty`."""
+    """The verdict on one frame. Only `known` and `unknown` have scores."""
 
     stream: str
     seq: int
@@ -18,6 +18,7 @@ class Decision(msgspec.Struct, omit_defaults=True, gc=False):
     nearest: str | None  # the class that reconstructs the frame best
     novelty: float | None  # that class's error over its threshold; above 1 is unknown
     model: str
+    confidence: float | None = None  # that `nearest` is the right one of the classes, 0 to 1
     reason: str | None = None  # why it was refused
     errors: dict[str, float] | None = None  # per class, on request
 
@@ -37,4 +38,4 @@ class Event(msgspec.Struct, omit_defaults=True):
 
 def decision_size(errors_listed: int) -> int:
     """About how many bytes of memory a decision takes, with the errors of that many classes."""
-    return 400 + 70 * errors_listed if errors_listed else 200
+    return 430 + 70 * errors_listed if errors_listed else 230

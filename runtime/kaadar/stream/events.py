@@ -1,5 +1,7 @@
 """From flickering decisions to a stable label."""
 
+import math
+from collections import deque
 from collections.abc import Iterable
 
 from kaadar.stream.decisions import Decision, Event
@@ -7,50 +9,64 @@ from kaadar.stream.settings import EVENTS
 
 
 class EventTracker:
-    """Weighs one challenger against the stable label. A `seq` that does not rise restarts it."""
+    """Weighs one class, and `unknown`, against the stable label.
+
+    A `seq` that does not rise restarts it.
+    """
 
     def __init__(self, patience: int) -> None:
         self.patience = patience
         self.current: Event | None = None
-        self._challenger: str | None = None  # None stands for unknown
-        self._evidence = 0.0
+        self._challenger: str | None = None
+        self._lead = 0.0  # the challenger's
+        self._novelties: deque[float] = deque()  # of the challenger's latest looks
+        self._misses = 0.0  # the lead of `unknown`
         self._seq = -1
 
     def observe(self, decisions: Iterable[Decision]) -> list[Event]:
         events, last_seq = [], self._seq
         for decision in decisions:
             if decision.seq <= last_seq:
-                self.current, self._evidence = None, 0.0
+                self.current, self._lead, self._misses = None, 0.0, 0.0
             last_seq = decision.seq
-            if decision.novelty is None:
+            if (novelty := decision.novelty) is None:
                 continue
-            current = self.current
-            if current is not None and (
-                decision.label == current.label
-                or (
-                    decision.nearest == current.label and decision.novelty <= EVENTS.leaving_novelty
-                )
-            ):
-                if self._evidence:
-                    self._evidence = max(self._evidence - 1, 0.0)
-            elif self._challenge(decision.label):
+            current, is_near = self.current, novelty <= EVENTS.near_novelty
+            if current is not None and is_near and decision.nearest == current.label:
+                if self._lead or self._misses:
+                    self._lead, self._misses = max(self._lead - 1, 0), max(self._misses - 1, 0)
+                continue
+            has_won = is_near and self._challenge(decision, novelty)
+            if not is_near:
+                self._lead = max(self._lead - EVENTS.unknown_weight, 0)
+            if decision.label is None and (current is None or current.label is not None):
+                self._misses += EVENTS.unknown_weight
+            else:
+                self._misses = max(self._misses - EVENTS.unknown_weight, 0)
+            if has_won or self._misses >= self.patience:
                 events.append(self._announce(decision))
         self._seq = last_seq
         return events
 
-    def _challenge(self, label: str | None) -> bool:
-        """Count a vote for `label`, and say whether it has won."""
-        weight = EVENTS.unknown_weight if label is None else 1.0
-        if label == self._challenger:
-            self._evidence += weight
-        elif self._evidence > weight:
-            self._evidence -= weight
-        else:
-            self._challenger, self._evidence = label, weight
-        return self._evidence >= self.patience
+    def _challenge(self, decision: Decision, novelty: float) -> bool:
+        """Count a look for its nearest class, and say whether that class has won.
+
+        Looks that are just too novel count too, if the latest ones are known on average.
+        """
+        weight = 1.0 if decision.confidence is None else decision.confidence
+        if decision.nearest != self._challenger and self._lead > weight:
+            self._lead -= weight
+            return False
+        if decision.nearest != self._challenger or not self._lead:
+            self._challenger, self._lead = decision.nearest, 0.0
+            self._novelties = deque(maxlen=self.patience)
+        self._lead = min(self._lead + weight, self.patience)
+        self._novelties.append(novelty)
+        has_lead = self._lead > self.patience - EVENTS.doubt_allowed
+        return has_lead and decision.label is not None and math.prod(self._novelties) <= 1
 
     def _announce(self, decision: Decision) -> Event:
-        self._evidence = 0.0
+        self._lead = self._misses = 0.0
         self.current = Event(
             stream=decision.stream,
             seq=decision.seq,

@@ -9,8 +9,10 @@ class EventSettings:
     least_patience: int = 3
     # Neighbouring windows are near copies, so their lead must be this fraction of a window.
     leads_in_a_window: int = 3
-    # A new label needs novelty below 1. The current one is kept until its novelty passes this.
-    leaving_novelty: float = 2.0
+    # A look counts for its nearest class up to this novelty, since good and poor looks alternate.
+    near_novelty: float = 2.0
+    # Each look counts by its confidence, so a lead may fall short by this much.
+    doubt_allowed: float = 0.5
     # A few poor views in a row are common, so "unknown" takes twice as long to announce.
     unknown_weight: float = 0.5
     # Interpolating more lost frames than this would invent the motion between them.

@@ -12,6 +12,7 @@ from kaadar.atomic import write_atomically
 from kaadar.classes.autoassociators import Autoassociator, Polynomial
 from kaadar.classes.gallery import Gallery, LearntClass
 from kaadar.classes.kernels import Kernel
+from kaadar.classes.labelled import NO_CLASS
 from kaadar.classes.model import Model
 from kaadar.errors import ModelError
 from kaadar.model.frames import Array
@@ -30,7 +31,7 @@ from kaadar_train.features.network import Architecture, FeatureNetwork
 from kaadar_train.features.preprocessing import Preprocessing
 from kaadar_train.recipe import make_recipe
 
-NEGATIVES = "encoder/junk"
+NOISE, DECOYS = "encoder/junk", "encoder/decoys"
 POLYNOMIAL = ("projection", "offset", "anchors")
 
 
@@ -39,14 +40,14 @@ def save(model: Model[NetworkEncoder], path: str | Path) -> None:
         raise ModelError("a model from an ONNX file cannot become a checkpoint; `export` writes it")
     gallery = model.gallery
     tensors = {name: each.numpy() for name, each in _weights(model.encoder.network).items()}
-    tensors[NEGATIVES] = gallery.negatives
-    for index, each in enumerate(gallery.classes.values()):
+    tensors |= {NOISE: gallery.noise, DECOYS: gallery.decoys}
+    tensors |= {f"class{index}/samples": model.samples[n] for index, n in enumerate(model.names)}
+    for index, each in enumerate(gallery.learnt):
         tensors |= {
             f"class{index}/prototypes": each.autoassociator.prototypes,
             f"class{index}/readout": each.autoassociator.readout,
             f"class{index}/held_out_errors": each.held_out_errors,
-            f"class{index}/features": each.features,
-            f"class{index}/samples": model.samples[each.name],
+            f"class{index}/features": gallery.stored_features(each),
         }
         if terms := each.autoassociator.polynomial:
             values = terms.projection, terms.offset, terms.anchors
@@ -66,14 +67,15 @@ def load(path: str | Path) -> Model[NetworkEncoder]:
         recipe = encoder.recipe
         kernel = Kernel(parts.kernel.name, parts.kernel.width, parts.kernel.degree)
         classes, samples = {}, {}
-        for index, name in enumerate(card.classes):
+        for index, name in enumerate([*card.classes, *[NO_CLASS] * parts.has_no_class]):
             own, polynomial = f"class{index}/", None
             if recipe.autoassociators.kaa == 2:
                 polynomial = Polynomial(*(read(f"polynomial{index}/{n}") for n in POLYNOMIAL))
             fitted = Autoassociator(
                 kernel, read(own + "prototypes"), read(own + "readout"), polynomial
             )
-            samples[name] = read(own + "samples")
+            if name != NO_CLASS:
+                samples[name] = read(own + "samples")
             if header.version > 1:
                 features = read(own + "features")
             else:
@@ -82,15 +84,20 @@ def load(path: str | Path) -> Model[NetworkEncoder]:
                 ]
             errors, limit = read(own + "held_out_errors"), parts.flatness_limits[index]
             classes[name] = LearntClass(name, fitted, errors, limit, features)
+        noise, no_class = read(NOISE), classes.pop(NO_CLASS, None)
         gallery = Gallery(
             recipe.autoassociators,
             recipe.copies,
             recipe.space,
             kernel,
-            read(NEGATIVES),
+            noise,
+            read(DECOYS) if DECOYS in file.keys() else noise[:0],  # noqa: SIM118
             card.accept,
             classes,
             dict(zip(card.classes, card.thresholds, strict=True)),
+            parts.sensitivities,
+            no_class,
+            parts.sharpness,
         )
     return Model(card.kind, encoder, gallery, card.patience, card.provenance, samples)
 
@@ -106,7 +113,7 @@ def _weights(network: FeatureNetwork) -> dict[str, torch.Tensor]:
 
 
 def _parts(model: Model[NetworkEncoder]) -> Parts:
-    encoder, kernel = model.encoder, model.gallery.kernel
+    encoder, gallery, kernel = model.encoder, model.gallery, model.gallery.kernel
     plan, shape = encoder.preprocessing, encoder.network.architecture
     return Parts(
         encoder.recipe.by_name(),
@@ -117,7 +124,8 @@ def _parts(model: Model[NetworkEncoder]) -> Parts:
         ),
         encoder.widest_range,
         StoredKernel(kernel.name, kernel.width, kernel.degree),
-        [each.flatness_limit for each in model.gallery.classes.values()],
+        [each.flatness_limit for each in gallery.learnt],
+        gallery.no_class is not None, gallery.sensitivities, gallery.sharpness,
     )  # fmt: skip
 
 

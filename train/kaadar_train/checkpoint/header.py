@@ -15,6 +15,7 @@ from kaadar.classes.settings import KernelName
 from kaadar.errors import ModelError
 from kaadar.lfs import lfs_cause
 from kaadar.model.card import Card, Intake, decode_versioned
+from kaadar.model.confidence import USUAL_SHARPNESS
 
 KEY = "kaadar.checkpoint"
 CHECKPOINT_VERSION = 2  # the first keeps no features of its classes
@@ -52,6 +53,9 @@ class Parts(msgspec.Struct):
     widest_range: tuple[float, float]
     kernel: StoredKernel
     flatness_limits: list[float]
+    has_no_class: bool = False  # its tensors follow those of the classes
+    sensitivities: dict[str, float] = {}
+    sharpness: float = USUAL_SHARPNESS
 
 
 class Header(msgspec.Struct):

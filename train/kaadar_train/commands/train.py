@@ -16,7 +16,7 @@ from kaadar.text import printable
 @click.command()
 @click.argument("data", type=options.EXISTING)
 @options.output("The checkpoint to write, such as model.kaa.")
-@click.option("--size", type=options.shape, metavar="N|HxW", help="Centre-crop frames to this.")
+@click.option("--size", type=options.shape, metavar="N|HxW", help="Crop or pad frames to this.")
 @click.option(
     "--kind",
     type=click.Choice(get_args(Kind)),
@@ -30,6 +30,7 @@ from kaadar.text import printable
 )
 @click.option("--val", type=options.EXISTING, help="Set thresholds on this, holding nothing out.")
 @click.option("--unlabelled", type=options.EXISTING, help="More frames to learn features from.")
+@options.negatives("to learn as unknown")
 @click.option(
     "--accept",
     type=options.Between(0, 1),
@@ -50,6 +51,7 @@ def command(
     output: Path,
     val: Path | None,
     unlabelled: Path | None,
+    negatives: Path | None,
     layout: Layout,
     **choices: Any,
 ) -> None:
@@ -58,9 +60,9 @@ def command(
     DATA is a folder with a subfolder per class, a file of frames with their labels, or a CSV list
     with the columns path, label and optionally start, stop.
     """
-    spare_inputs(output, data, val, unlabelled)
+    spare_inputs(output, data, val, unlabelled, negatives)
     from kaadar.classes.labelled import NO_LABEL
-    from kaadar.cli.reading import read_data_set
+    from kaadar.cli.reading import read_data_set, read_negatives
     from kaadar_train.checkpoint.file import save
     from kaadar_train.training import Options, train_model
 
@@ -69,8 +71,11 @@ def command(
     if unlabelled:
         frames = chain(frames, read_data_set(unlabelled, layout, NO_LABEL))
     validation = read_data_set(val, layout) if val else None
-    model = train_model(frames, validation, Options(**choices, progress=True))
+    model = train_model(
+        frames, validation, read_negatives(negatives, layout), Options(**choices, progress=True)
+    )
     save(model, output)
+    click.echo(f"{model.account}\n")
     click.echo(printable(f"wrote {output}"))
     facts = model.provenance
     if len(model.names) == 1:

@@ -13,8 +13,10 @@ from torch.nn import functional
 
 from kaadar.classes.copies import is_symmetric
 from kaadar.classes.examples import Examples, evenly
+from kaadar.classes.labelled import NO_CLASS
+from kaadar_train.data.ground import Grounds, find_reach
 from kaadar_train.features.preprocessing import TINY, Preprocessing
-from kaadar_train.settings import AugmentationSettings
+from kaadar_train.settings import GROUND, AugmentationSettings
 
 BANK_VALUES = 2**21  # of noise drawn in advance, since fresh noise costs as much as the warp
 
@@ -30,6 +32,9 @@ class Augmenter:
         self._preprocessing, self.settings = preprocessing, settings
         self._random = torch.Generator().manual_seed(seed)
         self._sources, self._floors, self._spans = _smoothed(examples, preprocessing)
+        self._grounds: Grounds | None = None
+        if settings.new_ground and examples.intake.window == 1:
+            self._part_from_ground(examples)
         self._basis = _warp_basis(preprocessing)
         self.noise = Bank(preprocessing.map_shape, None, self._random)
         self._gain_fields = Bank(
@@ -50,31 +55,71 @@ class Augmenter:
         """
         # An example's views are mirrored together: a mirror image is another frame of its class.
         mirrored = self._mirrored[positions] & (self._uniform(len(positions)) > 0)
-        positions, count = positions.repeat(each), each * len(positions)
-        sources = self._in_time(positions).float()
-        grid = self._grid(sources.shape[-2:], mirrored.repeat(each))
-        maps = functional.grid_sample(sources, grid, padding_mode="reflection", align_corners=False)
-        maps[:misscaled] = self._in_the_wrong_scale(maps[:misscaled])
-        gamma = (self.settings.gamma * self._normal(count)).exp().view(-1, 1, 1, 1)
-        maps.add_(1e-4).log_().mul_(gamma).add_(self._gain_fields(count), alpha=self.settings.gain)
-        maps.exp_()
-        if self.settings.strays:
-            maps.add_(
-                (self._gain_fields(count) - self.settings.stray_level).relu_(),
-                alpha=self.settings.strays,
-            )
-        pooled = maps.unflatten(1, self._preprocessing.pooled_shape[:2])
-        if self._floors is not None:
-            pooled = torch.addcmul(self._floors[positions], pooled, self._spans[positions])
-        return self._preprocessing.standardise(pooled)
+        positions = positions.repeat(each)
+        warped = self._warp(positions, self._grid(mirrored.repeat(each)))
+        return self._finish(warped, positions, misscaled)
 
-    def negatives(self, count: int) -> Tensor:
+    def decoys(self, positions: Tensor, targets: Tensor) -> Tensor:
+        """Maps of objects that are no class, one for each example; `targets` are their classes.
+
+        Most are half that example and half one of another class. The rest are at another size.
+        """
+        count, settings = len(positions), self.settings
+        others = torch.randperm(count, generator=self._random)
+        is_chimera = (targets != targets[others]) & (self._uniform(count).abs() > settings.resized)
+        least, most = map(math.log, settings.decoy_sizes)
+        zoom = (least + (most - least) * self._uniform(count).abs()) * self._uniform(count).sign()
+        grid = self._grid(torch.zeros(count), (zoom * ~is_chimera).exp())
+        angle = math.pi * self._uniform(count)
+        side = torch.stack([angle.cos(), angle.sin()], dim=1) @ self._basis[:2] > 0
+        side = (side & is_chimera[:, None]).view(count, 1, *grid.shape[1:3])
+        warped = torch.where(side, self._warp(positions[others], grid), self._warp(positions, grid))
+        return self._finish(warped, positions)
+
+    def empty_maps(self, count: int) -> Tensor:
         """Maps that show no object: noise, blotchy clutter, and a few stray returns."""
         mixture = torch.rand(3, count, 1, 1, 1, generator=self._random)
-        maps = self.noise(count) + mixture[0] ** 2 * self._blotches(count)
+        maps = self.noise(count) + self.settings.clutter * mixture[0] ** 2 * self._blotches(count)
         maps += mixture[1] ** 2 * self._gain_fields(count)
         maps = torch.where(mixture[2] < 0.2, (maps - 15 * mixture[2]).relu(), maps)
         pooled = maps.unflatten(1, self._preprocessing.pooled_shape[:2])
+        return self._preprocessing.standardise(pooled)
+
+    def _part_from_ground(self, examples: Examples) -> None:
+        """Give the sources their reach as one more plane, if any shows an object on ground."""
+        side, planes = min(examples.intake.shape[1:]), self._sources[:, 0]
+        if side < GROUND.least_side:
+            return
+        parts = (part.float().mean(dim=1, keepdim=True) for part in planes.split(GROUND.at_once))
+        reach = torch.cat([find_reach(part, side).half() for part in parts])
+        reach[examples.labels == NO_CLASS] = 0  # their ground may be just what they are to teach
+        if reach.any():
+            self._sources = torch.cat([planes, reach], dim=1)[:, None]
+            self._grounds = Grounds(self._sources[:, 0], self._preprocessing, self._random)
+
+    def _warp(self, positions: Tensor, grid: Tensor) -> Tensor:
+        if self._sources.shape[1] == 1 and min(self._preprocessing.pool[1:]) > 1:
+            return _nearest(self._sources[:, 0], positions, grid)
+        sources = self._in_time(positions).float()
+        return functional.grid_sample(sources, grid, padding_mode="reflection", align_corners=False)
+
+    def _finish(self, maps: Tensor, positions: Tensor, misscaled: int = 0) -> Tensor:
+        """Put warped maps on other ground, change their brightness, and standardise them."""
+        count, settings = len(maps), self.settings
+        if self._grounds:
+            shadow = 1 - settings.shorten_shadow * self._uniform(count, 1, 1, 1).abs()
+            ground = self._grounds.draw(positions)
+            maps = torch.where(maps[:, -1:] <= shadow, maps[:, :-1], ground)
+        maps[:misscaled] = self._in_the_wrong_scale(maps[:misscaled])
+        gamma = (settings.gamma * self._normal(count)).exp().view(-1, 1, 1, 1)
+        maps.add_(1e-4).log_().mul_(gamma).add_(self._gain_fields(count), alpha=settings.gain)
+        maps.exp_()
+        if settings.strays:
+            strays = (self._gain_fields(count) - settings.stray_level).relu_()
+            maps.add_(strays, alpha=settings.strays)
+        pooled = maps.unflatten(1, self._preprocessing.pooled_shape[:2])
+        if self._floors is not None:
+            pooled = torch.addcmul(self._floors[positions], pooled, self._spans[positions])
         return self._preprocessing.standardise(pooled)
 
     def _in_the_wrong_scale(self, maps: Tensor) -> Tensor:
@@ -99,14 +144,14 @@ class Augmenter:
         moments = (centre + speed * cells).round().clamp(0, available - 1).long()
         return self._sources[positions[:, None], moments].flatten(1, 2)
 
-    def _grid(self, source_size: torch.Size, mirrored: Tensor) -> Tensor:
+    def _grid(self, mirrored: Tensor, zoom: Tensor | float = 1.0) -> Tensor:
         """Where each cell of each view lies in its source, in grid_sample's coordinates."""
-        settings, count = self.settings, len(mirrored)
+        settings, count, source_size = self.settings, len(mirrored), self._sources.shape[-2:]
         _, height, width = self._preprocessing.intake.shape
         angle = math.radians(settings.rotation) * self._normal(count) * (min(height, width) >= 8)
         draws = self._uniform(5, count)
-        across = (1 + settings.stretch_columns * draws[0]) * (1 - 2 * mirrored.float())
-        along = 1 + settings.stretch_rows * draws[1]
+        across = zoom * (1 + settings.stretch_columns * draws[0]) * (1 - 2 * mirrored.float())
+        along = zoom * (1 + settings.stretch_rows * draws[1])
         cos, sin, zero = angle.cos(), angle.sin(), torch.zeros(count)
         columns = [cos * across, -sin * along, settings.shift_columns * width * draws[2], zero]
         rows = [sin * across, cos * along, settings.shift_rows * height * draws[3]]
@@ -141,6 +186,18 @@ class Bank:
     def __call__(self, count: int) -> Tensor:
         chosen = torch.randint(len(self._fields), (count,), generator=self._random)
         return self._fields.index_select(0, chosen)
+
+
+def _nearest(sources: Tensor, positions: Tensor, grid: Tensor) -> Tensor:
+    """`grid_sample` for sources that are finer than the maps, at a third of its cost."""
+    (_, planes, rows, columns), cells = sources.shape, []
+    for along, size in zip(grid.unbind(-1), (columns, rows), strict=True):
+        # Reflect at both edges, and then count cells from the first.
+        inside = (along + 1).abs_().sub_(2).abs_().mul_(-size / 2).add_(size)
+        cells.append(inside.clamp_(0, size - 1).int())
+    at = cells[0].add_(cells[1], alpha=columns).long().view(len(grid), 1, -1)
+    chosen = sources.flatten(2).index_select(0, positions)
+    return chosen.gather(2, at.expand(-1, planes, -1)).float().unflatten(2, grid.shape[1:3])
 
 
 def _smoothed(

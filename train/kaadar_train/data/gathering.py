@@ -1,6 +1,7 @@
 """Gathering the examples of a new model, and working out the frames that it will take."""
 
 import logging
+import math
 from collections import defaultdict
 
 import msgspec
@@ -16,13 +17,22 @@ log = logging.getLogger(__name__)
 
 Shape = tuple[int, int, int]
 
+MOST_PADDING = 8  # times a frame's own side. Past this, the size or the axes are a mistake
+# A model pads frames down to this share of its smallest example. Less would cut into the object.
+LEAST_SIDE = 0.75
+
 
 def gather(
-    data: DataSet, size: tuple[int, ...] | None, window: int, scale: Scale | None
+    data: DataSet,
+    negatives: DataSet | None,
+    size: tuple[int, ...] | None,
+    window: int,
+    scale: Scale | None,
 ) -> Examples:
     collector, vote, has_complex = Collector(), ScaleVote(), False
     names: dict[Shape, list[str]] = defaultdict(list)
     not_pictures: set[Shape] = set()
+    smallest, padded = (size[0], size[-1]) if size else (0, 0), 0
     for labelled in data:
         channels, height, width = labelled.frames.shape[1:]
         shape = (channels, height, width) if size is None else (channels, size[0], size[-1])
@@ -30,6 +40,11 @@ def gather(
         has_complex |= (is_complex := labelled.frames.dtype.kind == "c")
         assumed = scale or ("magnitude" if is_complex else "db")
         intake = Intake(shape=shape, window=window, crop=size is not None, scale=assumed)
+        if size is not None:
+            smallest = min(smallest[0], height), min(smallest[1], width)
+            padded += len(labelled.frames) * (height < shape[1] or width < shape[2])
+            least = math.ceil(shape[1] / MOST_PADDING), math.ceil(shape[2] / MOST_PADDING)
+            intake = msgspec.structs.replace(intake, least=least)
         vote.add(labelled.frames)
         names[shape].append(labelled.name)
         if not labelled.is_picture:
@@ -41,7 +56,15 @@ def gather(
     if scale is None and vote.may_be_i_and_q:
         log.warning("the two channels look like I and Q; if they are, say --axes NQHW")
     shape, scale = _common_shape(names, not_pictures), scale or vote.scale
-    return collector.finish(msgspec.structs.replace(intake, shape=shape, scale=scale))
+    intake = msgspec.structs.replace(intake, shape=shape, scale=scale)
+    if size is not None:
+        least = math.ceil(LEAST_SIDE * smallest[0]), math.ceil(LEAST_SIDE * smallest[1])
+        intake = msgspec.structs.replace(intake, least=least)
+    if padded:
+        log.info("padding %d frames that are smaller than %s", padded, dimensions(shape[1:]))
+    for labelled in negatives or ():
+        collector.add(labelled, intake)
+    return collector.finish(intake)
 
 
 def _common_shape(names: dict[Shape, list[str]], not_pictures: set[Shape]) -> Shape:
@@ -54,7 +77,6 @@ def _common_shape(names: dict[Shape, list[str]], not_pictures: set[Shape]) -> Sh
             f"{dimensions(shape)} in {len(own)} (as {own[0]})" for shape, own in names.items()
         )
         same_channels = len({shape[0] for shape in names}) == 1
-        side = min(min(shape[1:]) for shape in names)
-        remedy = f"give --size, at most {side}, to crop" if same_channels else "channels must agree"
+        remedy = "give --size, which crops and pads" if same_channels else "channels must agree"
         raise DataError(f"the frames' sizes differ: {some(counts, most=12)}; {remedy}")
     return largest

@@ -6,50 +6,62 @@ import numpy as np
 
 from kaadar.classes import holdout
 from kaadar.classes.examples import Examples
-from kaadar.classes.labelled import NO_LABEL
+from kaadar.classes.labelled import NO_CLASS, NO_LABEL
 from kaadar.errors import DataError
 from kaadar.model.frames import Array
 from kaadar.text import some
 
 
 @dataclass(frozen=True)
-class Split:
-    """Positions, by class. The held-out ones lie in `validation` where that is given."""
+class Part:
+    """The positions of one class's examples. The held ones lie in `held_from`."""
 
+    whole: Array
+    fitted: Array
+    held: Array
+    held_from: Examples
+    is_fresh: bool
+
+
+@dataclass(frozen=True)
+class Split:
     examples: Examples
-    validation: Examples | None
-    classes: dict[str, Array]
-    fitted: dict[str, Array]
-    held: dict[str, Array]
+    classes: dict[str, Part]
+    negatives: Part | None
     unlabelled: Array
+    way: str  # what was held out, in words
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        return self.classes | ({NO_CLASS: self.negatives} if self.negatives else {})
 
     @property
     def held_count(self) -> int:
-        return sum(map(len, self.held.values()))
-
-    @property
-    def way(self) -> str:
-        """What was held out, in words."""
-        if self.validation:
-            return "the validation data"
-        recorded = {self.examples.has_recordings(own) for own in self.classes.values()}
-        return " and ".join(
-            "whole recordings" if r else "contiguous blocks" for r in sorted(recorded)
-        )
+        return sum(len(part.held) for part in self.classes.values())
 
 
 def split_examples(examples: Examples, validation: Examples | None) -> Split:
     classes = examples.by_class()
-    unlabelled = classes.pop(NO_LABEL, np.empty(0, int))
+    unlabelled, negatives = classes.pop(NO_LABEL, np.empty(0, int)), None
+    if (own := classes.pop(NO_CLASS, None)) is not None:
+        negatives = _part(examples, own, holdout.hold_out(examples, holdout.check_negatives(own)))
     if not classes:
         raise DataError("there are no labelled frames")
     holdout.check_enough(classes, holdout.FEWEST_EXAMPLES - (validation is not None))
     if validation is None:
-        masks = {name: holdout.folds(examples.groups[own])[0] for name, own in classes.items()}
-        fitted = {name: own[~masks[name]] for name, own in classes.items()}
-        held = {name: own[masks[name]] for name, own in classes.items()}
-        return Split(examples, None, classes, fitted, held, unlabelled)
+        cuts = {name: holdout.hold_out(examples, own) for name, own in classes.items()}
+        holdout.warn_of_leaks(cuts)
+        parts = {name: _part(examples, own, cuts[name]) for name, own in classes.items()}
+        way = " and ".join(sorted({cut.way for cut in cuts.values()}))
+        if copies := sum(cut.copies for cut in cuts.values()):
+            way += f", keeping {copies} near copies with their originals"
+        return Split(examples, parts, negatives, unlabelled, way)
     held = validation.by_class()
     if odd := sorted(classes.keys() ^ held.keys()):
         raise DataError(f"training and validation data must have the same classes: {some(odd)}")
-    return Split(examples, validation, classes, classes, held, unlabelled)
+    parts = {name: Part(own, own, held[name], validation, True) for name, own in classes.items()}
+    return Split(examples, parts, negatives, unlabelled, "the validation data")
+
+
+def _part(examples: Examples, positions: Array, cut: holdout.HoldOut) -> Part:
+    return Part(positions, cut.folds[0].fitted, cut.folds[0].held, examples, cut.is_fresh)

@@ -5,17 +5,21 @@ grow past three outputs. This keeps their principle, and works with any number.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from kaadar_train.data.augmentation import Augmenter
+from kaadar_train.features.muon import Muon
 from kaadar_train.features.network import Architecture, FeatureNetwork
 from kaadar_train.progress import track
 from kaadar_train.settings import FeatureSettings
 
 UNLABELLED = -100  # the target that cross_entropy ignores
+NONE_OF_THEM = 0  # the target of negatives, given or made up
 
 
 def information(first: Tensor, second: Tensor) -> Tensor:
@@ -26,6 +30,18 @@ def information(first: Tensor, second: Tensor) -> Tensor:
     return math.log(len(first)) - functional.cross_entropy(logits, torch.arange(len(first)))
 
 
+@contextmanager
+def _rough_products() -> Iterator[None]:
+    """Let a processor that has bfloat16 multiply in it. Views are far noisier than that."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(before)
+
+
+@_rough_products()
 def maximise_information(
     architecture: Architecture,
     augmenter: Augmenter,
@@ -34,35 +50,44 @@ def maximise_information(
     settings: FeatureSettings,
     progress: bool,
 ) -> FeatureNetwork:
-    """Train on the examples at `positions`. Their `targets` are class numbers, or UNLABELLED."""
+    """Train on the examples at `positions`. Their `targets` count the classes from 1."""
     network = FeatureNetwork(architecture, normalised=True)
-    no_class = max(int(targets.max()), 0) + 1
-    head = nn.Linear(network.outputs, no_class + 1)  # lets labels help; dropped afterwards
+    head = nn.Linear(
+        network.outputs, int(targets.max()) + 1
+    )  # lets labels help; dropped afterwards
     needed = max(settings.steps_an_example * len(positions), settings.fewest_steps)
     steps = settings.steps or min(needed, settings.most_steps)
-    optimiser = torch.optim.AdamW(
-        [*network.parameters(), *head.parameters()], weight_decay=settings.weight_decay, fused=True
+    matrices = [weights for weights in network.linears.parameters() if weights.ndim == 2]
+    rest = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
+    muon = Muon(matrices, settings.weight_decay)
+    adam = torch.optim.AdamW(
+        [*rest, *head.parameters()], weight_decay=settings.weight_decay, fused=True
     )
     odds, count = _sampling_odds(targets), min(settings.batch, len(positions))
-    negatives = augmenter.settings.negatives_a_batch
+    empty, decoys = augmenter.settings.empty_a_batch, math.ceil(augmenter.settings.decoys * count)
     misscaled = count // augmenter.settings.misscaled_one_in
     for step in track(range(steps), "learning features", progress):
-        optimiser.param_groups[0]["lr"] = settings.rate * _one_cycle((step + 0.5) / steps)
+        adam.param_groups[0]["lr"] = rate = settings.rate * one_cycle((step + 0.5) / steps)
         chosen = torch.multinomial(odds, count)
         maps = augmenter.draw(positions[chosen], each=2, misscaled=misscaled)
+        if decoys:
+            sources = chosen[torch.randperm(count)[:decoys]]
+            maps = torch.cat([maps, augmenter.decoys(positions[sources], targets[sources])])
         maps.add_(augmenter.noise(len(maps)), alpha=augmenter.settings.noise)
-        # Negatives get no added noise, or the network would know them by their loudness alone.
-        features = network.bounded(torch.cat([maps, augmenter.negatives(negatives)]))
-        wanted = torch.cat([targets[chosen].repeat(2), torch.full((negatives,), no_class)])
+        # Empty maps get no added noise, or the network would know them by their loudness alone.
+        features = network.bounded(torch.cat([maps, augmenter.empty_maps(empty)]))
+        wanted = torch.cat([targets[chosen].repeat(2), torch.full((decoys + empty,), NONE_OF_THEM)])
         loss = settings.label_weight * functional.cross_entropy(head(features), wanted)
         loss = loss - information(features[:count], features[count : 2 * count])
-        optimiser.zero_grad()
+        network.zero_grad()
+        head.zero_grad()
         loss.backward()
-        optimiser.step()
+        adam.step()
+        muon.step(settings.muon_rate * rate)
     return network.freeze()
 
 
-def _one_cycle(done: float) -> float:
+def one_cycle(done: float) -> float:
     return min(done / FeatureSettings.warm_up, 1) * (1 + math.cos(math.pi * done)) / 2
 
 

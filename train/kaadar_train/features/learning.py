@@ -13,7 +13,7 @@ from kaadar.model.frames import Array
 from kaadar_train.data.augmentation import Augmenter
 from kaadar_train.data.split import Split
 from kaadar_train.features.encoder import NetworkEncoder
-from kaadar_train.features.entropy import UNLABELLED, maximise_information
+from kaadar_train.features.entropy import NONE_OF_THEM, UNLABELLED, maximise_information
 from kaadar_train.features.network import Architecture, FeatureNetwork, plan_architecture
 from kaadar_train.features.preprocessing import plan_preprocessing
 from kaadar_train.papers.parzen_grid import descend
@@ -34,11 +34,15 @@ def seeded(seed: int) -> Iterator[None]:
 
 def learn_encoder(
     split: Split, recipe: Recipe, seed: int, progress: bool
-) -> tuple[NetworkEncoder, Array]:
-    """The encoder, and its features of some maps that show no object."""
+) -> tuple[NetworkEncoder, Array, Array]:
+    """The encoder, and its features of made-up maps: some that are empty, and some decoys."""
     examples, settings = split.examples, recipe.features
-    groups = [*split.fitted.values(), split.unlabelled]
-    positions = np.concatenate(groups)
+    groups = {number: part.fitted for number, part in enumerate(split.classes.values(), 1)}
+    groups[UNLABELLED] = split.unlabelled
+    if split.negatives and settings.objective == "information":
+        groups[NONE_OF_THEM] = split.negatives.fitted
+    positions = np.concatenate(list(groups.values()))
+    targets = np.repeat(list(groups), [len(own) for own in groups.values()])
 
     def inputs(among: Array, most: int) -> Tensor:
         return torch.from_numpy(examples.inputs(evenly(among, most)))
@@ -49,7 +53,6 @@ def learn_encoder(
     architecture = plan_architecture(preprocessing.map_shape, settings)
     with seeded(seed):
         if settings.objective == "information":
-            targets = np.repeat([*range(len(groups) - 1), UNLABELLED], list(map(len, groups)))
             labelled = torch.from_numpy(positions), torch.from_numpy(targets)
             network = maximise_information(architecture, augmenter, *labelled, settings, progress)
         elif settings.objective == "grid":
@@ -61,10 +64,16 @@ def learn_encoder(
     views = augmenter.draw(torch.from_numpy(evenly(positions, 2 * SAMPLE)))
     widest = network.widest(torch.cat([preprocessing(inputs(positions, 2 * SAMPLE))[0], views]))
     widest_range = min(float(widest.min()), 0), float(widest.max())
-    negatives = network(augmenter.negatives(recipe.augmentation.kept_negatives)).numpy()
-    # Only a network that was trained against them gives such maps features of their own.
-    negatives = negatives if settings.objective == "information" else negatives[:0]
-    return NetworkEncoder(recipe, preprocessing, network, widest_range), negatives
+    encoder = NetworkEncoder(recipe, preprocessing, network, widest_range)
+    # Only a network that was trained against made-up maps gives them features of their own.
+    noise = decoys = np.empty((0, network.outputs), np.float32)
+    if settings.objective == "information":
+        noise = network(augmenter.empty_maps(recipe.augmentation.kept_made_up)).numpy()
+    if settings.objective == "information" and recipe.augmentation.decoys:
+        chosen = np.random.default_rng(seed).choice(np.flatnonzero(targets > 0), len(noise))
+        sources = (torch.from_numpy(each[chosen]) for each in (positions, targets))
+        decoys = network(augmenter.decoys(*sources)).numpy()
+    return encoder, noise, decoys
 
 
 def _spread_over_grid(

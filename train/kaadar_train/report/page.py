@@ -4,6 +4,7 @@ import base64
 import heapq
 import io
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -52,9 +53,7 @@ class Report:
             badness = -1 / outcome.novelty
         else:
             return
-        heapq.heappush(
-            self._mistakes, (badness, number, Case(outcome, case.name, case.frames.copy()))
-        )
+        heapq.heappush(self._mistakes, (badness, number, replace(case, frames=case.frames.copy())))
         if len(self._mistakes) > MISTAKES:
             heapq.heappop(self._mistakes)
 

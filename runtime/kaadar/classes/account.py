@@ -1,0 +1,92 @@
+"""The account of training or of a change: what is right and wrong, and what has been harmed."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from kaadar.classes.settings import HARM
+from kaadar.classes.trial import Alarm, Result, Verdicts
+from kaadar.text import printable, some, table
+
+ALARMS: dict[Alarm, str] = {
+    "noise": "made-up noise",
+    "decoys": "made-up objects",
+    "negatives": "the negatives",
+}
+
+
+@dataclass(frozen=True)
+class Account:
+    before: Result | None  # None for a new model
+    after: Result
+    changed: Collection[str] = ()  # the classes that the user has asked to change
+    allowed: float = 0.0  # the share of false alarms that the user has asked for
+
+    @property
+    def harms(self) -> list[str]:
+        return [*self._harms_to_classes(), *self._new_false_alarms()]
+
+    def __str__(self) -> str:
+        results = [each for each in (self.before, self.after) if each]
+        rows = [["", "BEFORE", "AFTER"]] if self.before else []
+        groups = [("", list(self.after.classes))]
+        if changed := [name for name in self.after.classes if name in self.changed]:
+            others = [name for name in self.after.classes if name not in self.changed]
+            if others:
+                named = [(f"{name}: ", [name]) for name in changed]
+                groups = named if len(named) <= 3 else [("changed classes: ", changed)]
+                groups.append(("other classes: ", others))
+        for prefix, names in groups:
+            shares = [_shares([r.classes[n] for n in names if n in r.classes]) for r in results]
+            rows += [
+                [prefix + word, *own]
+                for word, *own in zip(("right", "wrong"), *shares, strict=True)
+            ]
+        for kind in self.after.false_alarms:
+            own = [_percent(each.false_alarms.get(kind)) for each in results]
+            rows.append([f"false alarms on {ALARMS[kind]}", *own])
+        confused = some(self._confusions(), most=5) or "none"
+        return f"{table(rows)}\n{printable(f'confused: {confused}')}"
+
+    def _confusions(self) -> list[str]:
+        found = [
+            (count / own.examples, f"{name} as {other} ({count} of {own.examples})")
+            for name, own in self.after.classes.items()
+            for other, count in own.wrong.items()
+        ]
+        return [text for _, text in sorted(found, reverse=True)]
+
+    def _harms_to_classes(self) -> Iterator[str]:
+        for name, new in self.after.classes.items():
+            if not self.before or not (old := self.before.classes.get(name)):
+                continue
+            least = min(HARM.loss + 1 / old.examples, 1 / 2)  # one example may be chance
+            (was_right, was_wrong), (right, wrong) = _rates(old), _rates(new)
+            if name not in self.changed and was_right - right > least:
+                yield f"{name} would fall from {was_right:.0%} to {right:.0%} right"
+            elif wrong - was_wrong > least:
+                yield f"{name} would go from {was_wrong:.0%} to {wrong:.0%} wrong"
+
+    def _new_false_alarms(self) -> Iterator[str]:
+        for kind, share in self.after.false_alarms.items():
+            if not self.before or (was := self.before.false_alarms.get(kind)) is None:
+                continue
+            limit = max(HARM.false_alarms, self.allowed)
+            if kind == "decoys":
+                limit = max(was + HARM.decoys, self.allowed)
+            if share > max(limit, was):
+                yield f"false alarms on {ALARMS[kind]} would rise from {was:.1%} to {share:.1%}"
+
+
+def _rates(own: Verdicts) -> tuple[float, float]:
+    return own.right / own.examples, own.wrong.total() / own.examples
+
+
+def _shares(classes: list[Verdicts]) -> list[str]:
+    """Right and wrong, of all their examples together."""
+    total = sum(each.examples for each in classes)
+    counts = sum(each.right for each in classes), sum(each.wrong.total() for each in classes)
+    return [_percent(count / total if total else None) for count in counts]
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"

@@ -1,0 +1,144 @@
+"""Moving a model's thresholds: by frames from the site, by false alarms, or by hand."""
+
+import logging
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kaadar.classes.account import Account
+from kaadar.classes.examples import gather_for
+from kaadar.classes.fitting import encode, encode_held_out, keep_samples, usable, witnesses
+from kaadar.classes.gallery import Gallery
+from kaadar.classes.labelled import DataSet
+from kaadar.classes.model import AnyEncoder, Model
+from kaadar.classes.settings import CALIBRATION
+from kaadar.classes.thresholds import check_share, flatness_limit
+from kaadar.classes.trial import Trial
+from kaadar.errors import DataError, SettingError
+from kaadar.model.frames import Array
+from kaadar.text import some
+
+log = logging.getLogger(__name__)
+
+REMEDY = (
+    "Frames that differ this much from the model's classes need `kaadar enroll`, which learns "
+    "them, best together with the old ones. Or ask for less: a lower --accept or --sensitivity, "
+    "or --false-alarms with --negatives"
+)
+
+
+@dataclass(frozen=True)
+class Aims:
+    """What the thresholds are to do. They are applied in this order."""
+
+    accept: float | None = None
+    false_alarms: float | None = None
+    sensitivity: float | Mapping[str, float] | None = None  # of all classes, or by name
+
+
+def recalibrate(
+    model: Model[AnyEncoder], data: DataSet | None, negatives: DataSet | None, aims: Aims
+) -> Model[AnyEncoder]:
+    """Reset the thresholds of the classes in `data`, and then meet the other aims."""
+    sensitivities = _check(aims, model.names, has_data=data is not None)
+    model, on_site = (model, []) if data is None else _move_to_site(model, data)
+    old = gallery = model.gallery
+    trial = Trial(old, None if negatives is None else _encode_negatives(model, negatives))
+    reset = on_site if aims.accept is None else model.names
+    gallery = replace(old, accept=aims.accept or old.accept)
+    gallery = gallery.with_classes(old.classes[name] for name in reset)
+    if aims.false_alarms is not None:
+        gallery, reset = _bound_false_alarms(gallery, trial, aims.false_alarms), model.names
+    gallery = gallery.with_sensitivities(sensitivities)
+    if len(on_site) == len(model.names):
+        gallery = replace(gallery, sharpness=trial.sharpness())
+    changed = {*reset, *sensitivities}
+    after = trial.result(gallery.thresholds)
+    account = Account(trial.result(), after, changed, aims.false_alarms or 0)
+    return replace(model, gallery=gallery, account=account)
+
+
+def _check(aims: Aims, names: list[str], has_data: bool) -> dict[str, float]:
+    """Gives the sensitivities by name."""
+    if not has_data and aims == Aims():
+        raise SettingError("give frames from the site, or accept, false alarms or a sensitivity")
+    for name, share in (("accept", aims.accept), ("false alarms", aims.false_alarms)):
+        if share is not None:
+            check_share(name, share)
+    wanted = {} if aims.sensitivity is None else aims.sensitivity
+    wanted = dict(wanted) if isinstance(wanted, Mapping) else dict.fromkeys(names, wanted)
+    if missing := [name for name in wanted if name not in names]:
+        raise SettingError(f"there is no class {some(missing)}: the model has {some(names, 20)}")
+    most = CALIBRATION.most_sensitivity
+    if odd := [factor for factor in wanted.values() if not 1 / most <= factor <= most]:
+        raise SettingError(
+            f"a sensitivity is a factor from {1 / most:g} to {most:g} on the threshold, and more "
+            f"than 1 accepts more; got {odd[0]:g}"
+        )
+    return wanted
+
+
+def _move_to_site(model: Model[AnyEncoder], data: DataSet) -> tuple[Model[AnyEncoder], list[str]]:
+    """Put the site's frames in place of the held-out ones. The thresholds stay for now."""
+    examples, classes = gather_for(data, model.intake), dict(model.gallery.classes)
+    given = examples.by_class()
+    by_class = {name: own for name, own in given.items() if name in classes}
+    if not by_class:
+        raise DataError(f"none of {some(given)} is a class of the model: {some(model.names, 20)}")
+    if strangers := [name for name in given if name not in by_class]:
+        log.warning("left out, since the model lacks them (see `enroll`): %s", some(strangers))
+    by_class = usable(by_class, examples, model.encoder)
+    for name, positions in by_class.items():
+        features, flatness = encode_held_out(model.encoder, examples, positions)
+        errors = classes[name].autoassociator.reconstruction_error(features)
+        features, errors = witnesses(features, errors, model.gallery.settings.kept_features)
+        limit = flatness_limit(flatness)
+        classes[name] = replace(
+            classes[name], held_out_errors=errors, flatness_limit=limit, features=features
+        )
+    moved = replace(
+        model,
+        gallery=replace(model.gallery, classes=classes),
+        samples=keep_samples(examples, by_class) | model.samples,
+        provenance={**model.provenance, "calibrated": sorted(by_class)},
+    )
+    return moved, list(by_class)
+
+
+def _encode_negatives(model: Model[AnyEncoder], negatives: DataSet) -> Array:
+    """Their features. One that shows no object at all gets NaN, which no threshold accepts."""
+    examples = gather_for(negatives, model.intake)
+    features, flatness = encode(model.encoder, examples, np.arange(len(examples)))
+    return np.where(flatness[:, None] < model.gallery.flatness_limit, features, np.nan)
+
+
+def _bound_false_alarms(gallery: Gallery, trial: Trial, share: float) -> Gallery:
+    """Scale all thresholds alike, until a new negative passes with the probability `share`."""
+    if (errors := trial.alarms.get("negatives")) is None:
+        raise SettingError("a rate of false alarms needs --negatives, since the model keeps none")
+    rank = math.floor(share * (len(errors) + 1))
+    if rank < 1:
+        raise DataError(
+            f"{len(errors)} negatives cannot show a rate of {share:g}; give at least "
+            f"{math.ceil(1 / share) - 1}, or ask for a higher rate"
+        )
+
+    def scaled(factor: float) -> dict[str, float]:
+        return {name: factor * threshold for name, threshold in gallery.thresholds.items()}
+
+    def is_safe(factor: float) -> bool:
+        result = trial.result(scaled(factor))
+        # Negatives that are easy to reject say nothing of harder ones, so harm ends a rise too.
+        is_harmless = factor <= 1 or not Account(before, result, allowed=share).harms
+        return is_harmless and round(result.false_alarms["negatives"] * len(errors)) < rank
+
+    before, most = trial.result(), math.log(CALIBRATION.most_sensitivity)
+    low, high = -most, most
+    if not is_safe(math.exp(low)):
+        raise DataError("no threshold keeps these negatives out; do they show one of the classes?")
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_safe(math.exp(middle)) else (low, middle)
+    return replace(gallery, thresholds=scaled(math.exp(low)))
