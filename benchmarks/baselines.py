@@ -1,6 +1,8 @@
 """The models that kaadar is compared with. Each gives a class and a novelty score for chips."""
 
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import torch
@@ -8,6 +10,7 @@ from sklearn.covariance import LedoitWolf
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn import functional
 
@@ -20,6 +23,16 @@ from kaadar_train.features.preprocessing import Preprocessing
 from kaadar_train.recipe import parse_recipe
 
 BATCH = 32
+
+
+def two_at_a_time():
+    """Workers with one thread each, so that equal time is equal effort."""
+    return ProcessPoolExecutor(2, get_context("spawn"), _one_thread)
+
+
+def _one_thread():
+    torch.set_num_threads(1)
+    threadpool_limits(1)
 
 
 def a_convnet(classes):
@@ -82,7 +95,7 @@ def train_cnn(chips, labels, seed, seconds, side=88):
 
 def feature_scores(encode, chips, labels):
     """The two usual scores of novelty on a network's unit features."""
-    own = encode(chips)
+    own = encode(chips).astype(float)
     names, targets = np.unique(labels, return_inverse=True)
     means = np.stack([own[labels == name].mean(axis=0) for name in names])
     whitening = np.linalg.cholesky(LedoitWolf().fit(own - means[targets]).precision_)

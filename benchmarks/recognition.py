@@ -9,18 +9,14 @@ its azimuths back for testing. Two trainings run at a time, each on one thread.
 import argparse
 import time
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import torch
-from threadpoolctl import threadpool_limits
 
 import conditions
-from baselines import feature_scores, train_cnn, train_svm
+from baselines import feature_scores, train_cnn, train_svm, two_at_a_time
 from common import WORK, hardware, markdown, read_chips
 from kaadar import Classifier
 from kaadar.errors import HarmError
@@ -126,8 +122,6 @@ def enrolled(path, data, unseen, random):
 
 def run(options, task, seed):
     """Gives (row, method, value) for each figure."""
-    torch.set_num_threads(1)
-    threadpool_limits(1)
     random, unseen = np.random.default_rng(seed), UNSEEN[seed % len(UNSEEN)]
     data, path = read_data(options.mstar, options.held_out, random), WORK / f"{task}{seed}.onnx"
     chips, labels = data.training
@@ -177,7 +171,7 @@ def main():
     WORK.mkdir(exist_ok=True)
     jobs = [(task, seed) for task in options.tasks for seed in options.seeds]
     figures = defaultdict(lambda: defaultdict(list))
-    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+    with two_at_a_time() as pool:
         for found in pool.map(partial(run, options), *zip(*jobs, strict=True)):
             for row, method, value in found:
                 figures[row][method].append(100 * value)

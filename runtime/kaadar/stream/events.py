@@ -14,8 +14,8 @@ class EventTracker:
     A `seq` that does not rise restarts it.
     """
 
-    def __init__(self, patience: int) -> None:
-        self.patience = patience
+    def __init__(self, patience: int, has_window: bool = False) -> None:
+        self.patience, self.has_window = patience, has_window
         self.current: Event | None = None
         self._challenger: str | None = None
         self._lead = 0.0  # the challenger's
@@ -36,8 +36,10 @@ class EventTracker:
                 if self._lead or self._misses:
                     self._lead, self._misses = max(self._lead - 1, 0), max(self._misses - 1, 0)
                 continue
-            has_won = is_near and self._challenge(decision, novelty)
-            if not is_near:
+            # Windows overlap, so a run of near misses is one look and not many.
+            counts = novelty <= 1 if self.has_window else is_near
+            has_won = counts and self._challenge(decision, novelty)
+            if not counts:
                 self._lead = max(self._lead - EVENTS.unknown_weight, 0)
             if decision.label is None and (current is None or current.label is not None):
                 self._misses += EVENTS.unknown_weight

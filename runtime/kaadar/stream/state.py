@@ -24,7 +24,7 @@ class StreamState:
         """Begin again, with an empty window and no stable label."""
         self.next_seq: int | None = None
         self.window = Window(self._card.window)
-        self.tracker = EventTracker(self._card.patience)
+        self.tracker = self._new_tracker()
         self.age = AgeMeter()
 
     def adopt(self, card: Card) -> None:
@@ -32,9 +32,9 @@ class StreamState:
         old, self._card = self._card, card
         if (card.input_shape, card.scale) != (old.input_shape, old.scale):
             self.window = Window(card.window)
-        self.tracker.patience = card.patience
+        self.tracker.patience, self.tracker.has_window = card.patience, card.window > 1
         if self.label not in (None, *card.classes):
-            self.tracker = EventTracker(card.patience)
+            self.tracker = self._new_tracker()
 
     @property
     def label(self) -> str | None:
@@ -43,7 +43,7 @@ class StreamState:
 
     def fall_silent(self, time: float, model: str) -> Event:
         """Give up the stable label, and make the event that says so."""
-        previous, self.tracker = self.label, EventTracker(self._card.patience)
+        previous, self.tracker = self.label, self._new_tracker()
         seq = (self.next_seq or 1) - 1
         return Event(self.name, seq, time, "unknown", None, previous, model, silent=True)
 
@@ -64,3 +64,6 @@ class StreamState:
             self._classified = min(self._classified + classified, max(RECENT_FRAMES, classified))
             self.unknown_share += (unknown - self.unknown_share * classified) / self._classified
         return self.tracker.observe(decisions)
+
+    def _new_tracker(self) -> EventTracker:
+        return EventTracker(self._card.patience, self._card.window > 1)
