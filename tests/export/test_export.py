@@ -139,7 +139,7 @@ def test_a_frame_pays_for_few_nodes_however_many_classes(model, trained_file, tm
         return len(onnx.load(tmp_path / "folded.onnx").graph.node)
 
     export(enroll(model, remove="car"), tmp_path / "fewer.onnx")
-    assert nodes_that_run(trained_file) == nodes_that_run(tmp_path / "fewer.onnx") <= 38
+    assert nodes_that_run(trained_file) == nodes_that_run(tmp_path / "fewer.onnx") <= 37
 
 
 def test_far_frames_make_no_denormal_kernel_values(tmp_path):

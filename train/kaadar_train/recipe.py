@@ -51,10 +51,11 @@ KINDS: dict[Kind, dict[str, Any]] = {
     "chip": {
         # As wide as leaves a lone frame ten times as fast as a CNN's.
         "filters": 24,
-        "layers": (192, 96),
+        "layers": (192, 80),
         "label_weight": 1.0,  # more makes an unseen vehicle look like a known one
         "new_ground": True,
         "shorten_shadow": 0.6,
+        "contrast": 0.3,  # about as far as classes' grounds lie apart in one campaign
         "decoys": 0.15,
         "gain": 0.15,
         "strays": 0.8,

@@ -13,6 +13,8 @@ from kaadar_export.classes.stored import stacked_autoassociators
 from kaadar_export.constants import floats, integers
 from kaadar_export.halves import CLASSES, CONTRAST, FEATURES, build_half
 
+ROUNDING = 1e-5  # of exp() in float32, which must not lift a confidence past 1
+
 
 def compile_classes(gallery: Gallery, form: Form) -> onnx.GraphProto:
     arrays = stacked_autoassociators(gallery)
@@ -27,11 +29,12 @@ def compile_classes(gallery: Gallery, form: Form) -> onnx.GraphProto:
     threshold = op.gather(floats(list(gallery.thresholds.values())), nearest)
     if gallery.no_class:
         threshold = op.min([threshold, op.squeeze(no_class, integers(0))])
-    raised = op.add(errors, floats(LEAST_ERROR))
+    # Only a frame of zeros can be rebuilt with no error at all, and unit features are never that.
+    raised = errors if gallery.space == "unit" else op.add(errors, floats(LEAST_ERROR))
     least = op.reduce_min(raised, axes=[0], keepdims=0)
     novelty = op.div(least, threshold)
     odds = op.exp(op.div(raised, op.mul(least, floats(-1 / gallery.sharpness))))
-    best_odds = floats(np.exp(-gallery.sharpness))
+    best_odds = floats(np.exp(-gallery.sharpness) * (1 - ROUNDING))
     shows_object = op.greater(inputs[CONTRAST], floats(1 / gallery.flatness_limit))
     outputs = {
         "nearest": nearest,

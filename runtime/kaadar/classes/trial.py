@@ -8,7 +8,7 @@ import numpy as np
 
 from kaadar.classes.gallery import Gallery
 from kaadar.classes.settings import CALIBRATION
-from kaadar.model.confidence import USUAL_SHARPNESS, class_probabilities
+from kaadar.model.confidence import USUAL_SHARPNESS, class_odds
 from kaadar.model.frames import Array
 
 Alarm = Literal["noise", "decoys", "negatives"]
@@ -70,9 +70,10 @@ class Trial:
         truth = np.repeat(np.arange(count), [len(each) for each in self._classes.values()])
 
         def surprise(step: float) -> float:
-            given = class_probabilities(errors, USUAL_SHARPNESS * np.exp(step))
+            odds = class_odds(errors, USUAL_SHARPNESS * np.exp(step))
             # A wrong label or two must not flatten the confidence of every frame.
-            own = given[np.arange(len(truth)), truth] + CALIBRATION.mislabelled / count
+            own = odds[np.arange(len(truth)), truth] / odds.sum(axis=1)
+            own += CALIBRATION.mislabelled / count
             return float((step / CALIBRATION.sharpness_spread) ** 2 / 2 - np.log(own).sum())
 
         return float(USUAL_SHARPNESS * np.exp(min(np.linspace(-2, 2, 41), key=surprise)))

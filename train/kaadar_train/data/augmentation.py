@@ -107,9 +107,7 @@ class Augmenter:
         """Put warped maps on other ground, change their brightness, and standardise them."""
         count, settings = len(maps), self.settings
         if self._grounds:
-            shadow = 1 - settings.shorten_shadow * self._uniform(count, 1, 1, 1).abs()
-            ground = self._grounds.draw(positions)
-            maps = torch.where(maps[:, -1:] <= shadow, maps[:, :-1], ground)
+            maps = self._grounds.put_under(maps, positions, settings)
         maps[:misscaled] = self._in_the_wrong_scale(maps[:misscaled])
         gamma = (settings.gamma * self._normal(count)).exp().view(-1, 1, 1, 1)
         maps.add_(1e-4).log_().mul_(gamma).add_(self._gain_fields(count), alpha=settings.gain)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from kaadar_train.features.preprocessing import TINY, Preprocessing
-from kaadar_train.settings import GROUND
+from kaadar_train.settings import GROUND, AugmentationSettings
 
 # A cell's reach is 0 on the object, rises to 1 at the shadow's far end, and is this on the ground.
 ON_GROUND = 2.0
@@ -69,11 +69,21 @@ class Grounds:
             )
         self._patches = torch.cat(patches)
 
-    def draw(self, positions: Tensor) -> Tensor:
-        """Some other ground for each example, at the level and the spread of its own."""
+    def put_under(self, maps: Tensor, positions: Tensor, settings: AugmentationSettings) -> Tensor:
+        """Views of the examples at `positions`, with their reach last, on some other ground.
+
+        The ground has the level and spread of their own. How far an object and its shadow stand
+        out from it depends on the site too, so that is changed.
+        """
+        level, planes, reach = self._levels[positions], maps[:, :-1], maps[:, -1:]
         chosen = torch.randint(len(self._patches), positions.shape, generator=self._random)
-        ground = self._patches.index_select(0, chosen)
-        return ground.mul_(self._spreads[positions]).add_(self._levels[positions]).relu_()
+        ground = self._patches.index_select(0, chosen).mul_(self._spreads[positions])
+        draws = torch.rand(3, len(maps), 1, 1, 1, generator=self._random)
+        bright, dark = (settings.contrast * (2 * draws[:2] - 1)).exp()
+        own = planes - level
+        own = own.relu().mul_(bright - dark).addcmul_(own, dark)
+        is_kept = reach <= 1 - settings.shorten_shadow * draws[2]
+        return torch.where(is_kept, own, ground).add_(level).relu_()
 
 
 def _filled(standard: Tensor, is_ground: Tensor) -> Tensor:
