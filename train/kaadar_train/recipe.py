@@ -52,13 +52,15 @@ KINDS: dict[Kind, dict[str, Any]] = {
         # As wide as leaves a lone frame ten times as fast as a CNN's.
         "filters": 24,
         "layers": (192, 80),
-        "label_weight": 1.0,  # more makes an unseen vehicle look like a known one
+        "label_weight": 1.5,  # more makes an unseen vehicle look like a known one
         "new_ground": True,
         "shorten_shadow": 0.6,
-        "contrast": 0.3,  # about as far as classes' grounds lie apart in one campaign
-        "decoys": 0.15,
+        "contrast": 0.2,  # classes' own grounds lie about this far apart; more blurs the classes
+        "decoys": 0.1,
+        "stretch_rows": 0.17,
+        "bend_rows": 0.18,
         "gain": 0.15,
-        "strays": 0.8,
+        "strays": 1.1,
         "noise": 0.4,
         "turn": 15.0,
         "borrowed": 350,

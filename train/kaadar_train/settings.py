@@ -41,7 +41,7 @@ class FeatureSettings(msgspec.Struct, frozen=True):
     # Small data sets still need some steps to settle, and large ones gain nothing past the most.
     steps_an_example: ClassVar[int] = 3
     fewest_steps: ClassVar[int] = 400
-    most_steps: ClassVar[int] = 4000
+    most_steps: ClassVar[int] = 5000
     warm_up: ClassVar[float] = 0.1  # of the steps; the batch norms' first statistics are poor
     weight_decay: ClassVar[float] = 0.05  # keeps the layers from fitting speckle
     # For each output. Wider blurs neighbouring aspects, and narrower tells even two views apart.
@@ -99,11 +99,14 @@ class GroundSettings:
     smoothing: float = 1 / 32
     # In deviations of the smoothed ground. A shadow has far less contrast than what casts it.
     bright: float = 2.8
-    dark: float = 1.8
+    dark: float = 1.5
     majority: float = 0.42  # of a cell's neighbours must agree, which drops lone specks
     # Smoothing takes a third or more off the spread of speckle, and little off that of a pattern.
     most_structure: float = 0.75
     most_covered: float = 0.6  # past this share of the frame, its median is no longer ground
+    rim_reach: float = 0.8  # a view whose shadow is cut shorter than this loses its rim too
+    # The share of views that keep their own ground, and with it any shadow too faint to find.
+    own_ground: float = 0.15
     least_side: int = 16  # a smaller frame has no room for ground
     patch_values: int = 2**22  # of ground, cut in advance: too many patches to learn by heart
     at_once: int = 64  # examples, which bounds the memory

@@ -36,6 +36,9 @@ def find_reach(planes: Tensor, side: int) -> Tensor:
     ahead, length = shadow.cumsum(dim=2), shadow.sum(dim=2, keepdim=True).clamp(min=1)
     along = torch.where(falls_down, ahead, length + 1 - ahead) / length
     reach = torch.where(shadow, along, ON_GROUND * ~target)
+    # The target's rim is part ground and part faint returns, so views keep more or less of it.
+    rim = target & ~(_mean_around(bright.float(), radius // 2) > 0)
+    reach = torch.where(rim & ~(_mean_around(dark.float(), radius) > 0), GROUND.rim_reach, reach)
 
     covered = (reach < ON_GROUND).float().mean(dim=(1, 2, 3), keepdim=True)
     is_speckle = spread < GROUND.most_structure * _level_and_spread(planes)[1]
@@ -78,11 +81,12 @@ class Grounds:
         level, planes, reach = self._levels[positions], maps[:, :-1], maps[:, -1:]
         chosen = torch.randint(len(self._patches), positions.shape, generator=self._random)
         ground = self._patches.index_select(0, chosen).mul_(self._spreads[positions])
-        draws = torch.rand(3, len(maps), 1, 1, 1, generator=self._random)
+        draws = torch.rand(4, len(maps), 1, 1, 1, generator=self._random)
         bright, dark = (settings.contrast * (2 * draws[:2] - 1)).exp()
         own = planes - level
         own = own.relu().mul_(bright - dark).addcmul_(own, dark)
-        is_kept = reach <= 1 - settings.shorten_shadow * draws[2]
+        furthest = 1 - settings.shorten_shadow * draws[2]
+        is_kept = reach <= furthest.masked_fill_(draws[3] < GROUND.own_ground, math.inf)
         return torch.where(is_kept, own, ground).add_(level).relu_()
 
 
