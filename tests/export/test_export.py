@@ -146,7 +146,7 @@ def test_far_frames_make_no_denormal_kernel_values(tmp_path):
     frames, labels = bars(2, 10)
     export(train(frames, labels, recipe="kaa2"), tmp_path / "m.onnx")
     graph = onnx.load(tmp_path / "m.onnx")
-    (products,) = [node.output[0] for node in graph.graph.node if node.op_type == "Exp"]
+    products, _ = [node.output[0] for node in graph.graph.node if node.op_type == "Exp"]
     graph.graph.output.append(onnx.ValueInfoProto(name=products))
     far = (frames[0] + np.linspace(0, 9, 200, dtype=np.float32)[:, None, None])[:, None]
     assert open_session(graph.SerializeToString()).run([products], {"frames": far})[0].min() > 1e-14

@@ -75,9 +75,34 @@ def test_a_rate_of_false_alarms_holds_on_new_negatives(lax, rate):
     assert rate / 4 < accepted(bound, fresh) < rate + 3 * (2 * rate / 600) ** 0.5
 
 
-def test_easy_negatives_do_not_open_the_thresholds_to_everything(device):
-    blanks = np.ones((100, 64, 64))
-    assert not calibrate(device, negatives=blanks, false_alarms=0.02).account.harms
+def test_easy_negatives_never_raise_a_threshold_but_undo_a_stricter_rate(device):
+    strict = calibrate(device, sensitivity=0.5)
+    for model in (device, strict):
+        eased = calibrate(model, negatives=np.ones((100, 64, 64)), false_alarms=0.02)
+        assert eased.card.thresholds == pytest.approx(device.card.thresholds)
+
+
+def test_thresholds_that_a_site_has_raised_give_way_first(device):
+    site, negatives = simulate("aircraft", 100, seed=2), simulate("aircraft", 400, seed=3)
+    rate = accepted(device, negatives) + 0.1
+    free = calibrate(device, site, "tank", force=True)
+    bound = calibrate(device, site, "tank", negatives=negatives, false_alarms=rate, force=True)
+    (*_, low, _), (*_, middle, _), (*_, high, _) = (
+        m.card.thresholds for m in (device, bound, free)
+    )
+    assert low < middle < high
+    assert bound.card.thresholds[:2] == device.card.thresholds[:2]
+
+
+def test_an_object_that_was_a_negative_becomes_a_class_once_negatives_are_removed(device, aircraft):
+    frames = simulate("aircraft", 120, seed=2)
+    taught = enroll(device, negatives=frames)
+    assert taught.card.provenance["negatives"] == "learnt"
+    with pytest.raises(HarmError, match="--remove negatives"):
+        enroll(taught, frames, "aircraft")
+    mended = enroll(taught, frames, "aircraft", remove="negatives")
+    assert accepted(mended, aircraft) > 0.9
+    assert "negatives" not in mended.card.provenance
 
 
 def test_enrolled_negatives_become_unknown_and_earlier_ones_stay_so(lax, test_set, saved, tmp_path):
@@ -144,7 +169,7 @@ def test_confidence_is_low_just_where_two_classes_both_accept(device, test_set, 
     tanks = twins.classify(simulate("tank", 200, seed=6))
     assert 0.2 < nearest_of(tanks).count("tank") / 200 < 0.8
     assert np.mean([each.confidence for each in tanks]) < 0.75
-    assert np.mean([each.confidence for each in twins.classify(frames[truth == "car"])]) > 0.97
+    assert np.median([each.confidence for each in twins.classify(frames[truth != "tank"])]) > 0.97
 
 
 def test_eval_counts_false_alarms_on_every_tile_of_a_scene(trained_file, trained, saved, test_set):
@@ -157,4 +182,4 @@ def test_eval_counts_false_alarms_on_every_tile_of_a_scene(trained_file, trained
     command = ["eval", trained_file, data, "--negatives", saved("scene", scene[None])]
     summary = json.loads(run(*command, "--json").stdout)
     assert (summary["negatives"], summary["false_alarms"]) == (30, pytest.approx(1 / 30))
-    assert "3.33%" in run(*command).stdout
+    assert run(*command[:2], *command[3:]).stdout == "false alarms  3.33%  of 30 negatives\n"

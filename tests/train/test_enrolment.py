@@ -62,7 +62,7 @@ def test_calibrating_on_site_gives_the_stated_share_there(model, accept):
         frames = np.concatenate([simulate(name, 150, seed) for name in VEHICLES])
         return frames + np.random.default_rng(seed).rayleigh(0.15, frames.shape)
 
-    site = calibrate(model, on_site(5), np.repeat(list(VEHICLES), 150), accept=accept)
+    site = calibrate(model, on_site(5), np.repeat(list(VEHICLES), 150), accept=accept, force=True)
     assert (site(on_site(6)).novelty <= 1).mean() == pytest.approx(accept, abs=0.05)
 
 

@@ -125,7 +125,12 @@ def make_recipe(settings: dict[str, Any]) -> Recipe:
             msgspec.convert(settings, AutoassociatorSettings, strict=False),
         )
     except msgspec.ValidationError as error:
-        raise SettingError(f"the recipe cannot work: {error}") from error
+        cause, _, place = str(error).replace("`", "").partition(" - at $.")
+        name = place.partition("[")[0]
+        raise SettingError(
+            f"the recipe cannot work with {name}={settings.get(name)}: {cause.lower()} "
+            "(docs/method.md gives each setting's unit and range)"
+        ) from error
     if recipe.features.objective == "grid":
         check_grid(recipe.features.grid, recipe.features.layers[-1])
     return recipe

@@ -79,6 +79,8 @@ def train_model(
     }
     samples = keep_samples(examples, {name: part.whole for name, part in split.classes.items()})
     patience, account = EVENTS.patience(options.window), Account(None, trial.result())
+    for warning in account.warnings:
+        log.warning("%s", warning)
     return Model(kind, encoder, gallery, patience, provenance, samples, account)
 
 
@@ -106,6 +108,8 @@ def _describe(split: Split, kind: Kind) -> None:
     if 1 < intake.shape[1] <= intake.shape[2] / 8:
         log.info("if each row is a range profile of its own, say --axes NW")
     log.info("holding out %d for the thresholds: %s", split.held_count, split.way)
+    if not all(part.is_fresh for part in split.classes.values()):
+        log.info("those lie beside what is learnt, so expect less from another recording")
 
 
 def _plan_kernel(encoder: NetworkEncoder, split: Split) -> Kernel:

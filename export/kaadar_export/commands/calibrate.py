@@ -30,7 +30,7 @@ def sensitivity(text: str) -> tuple[str | None, float]:
 @click.option(
     "--false-alarms",
     type=options.Between(0, 1),
-    help="The share of negatives to accept at most. This overrules --accept.",
+    help="Lower the thresholds until at most this share of negatives passes.",
 )
 @click.option(
     "--sensitivity",
@@ -60,7 +60,7 @@ def command(
     MODEL is an exported .onnx file, which needs no PyTorch, or a .kaa checkpoint.
     """
     spare_inputs(output, data, negatives)
-    from kaadar.classes.calibrating import REMEDY, Aims, recalibrate
+    from kaadar.classes.calibrating import Aims, recalibrate
     from kaadar.cli.reading import read_data_set, read_negatives
     from kaadar_export.commands.changing import conclude, open_to_change
 
@@ -76,4 +76,4 @@ def command(
         for name, before in old.gallery.thresholds.items()
     ]
     click.echo(table([("CLASS", "THRESHOLD WAS", "NOW"), *rows]))
-    conclude(new, write, output, force, REMEDY)
+    conclude(new, write, output, force)

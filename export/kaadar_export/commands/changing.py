@@ -1,5 +1,6 @@
 """What `enroll` and `calibrate` share: each writes the kind of file that it read, if unharmed."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ import click
 from kaadar.classes.model import Model
 from kaadar.model.card import is_checkpoint
 from kaadar.text import printable
+
+log = logging.getLogger("kaadar.export")
 
 Writer = Callable[[Model[Any], Path], object]
 
@@ -29,9 +32,15 @@ def open_to_change(model: Path, output: Path) -> tuple[Model[Any], Writer]:
     return load_model(model), export
 
 
-def conclude(new: Model[Any], write: Writer, output: Path, force: bool, remedy: str) -> None:
+def conclude(new: Model[Any], write: Writer, output: Path, force: bool) -> None:
+    assert new.account is not None
     click.echo(f"\n{new.account}\n")
     if not force:
-        new.refuse_harm(f"{remedy}. Nothing was written; --force writes it all the same")
+        new.refuse_harm("Nothing was written; --force writes it all the same")
+    for warning in [
+        *(f"forced, although {harm}" for harm in new.account.harms),
+        *new.account.warnings,
+    ]:
+        log.warning("%s", warning)
     write(new, output)
     click.echo(printable(f"wrote {output}"))

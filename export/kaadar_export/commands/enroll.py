@@ -17,7 +17,12 @@ from kaadar.text import table
 @options.output("The file to write, of the same kind as MODEL.")
 @click.option("--label", metavar="NAME", help="Take all of DATA as this one class.")
 @options.negatives("to learn as unknown")
-@click.option("--remove", multiple=True, metavar="NAME", help="A class to drop; may be repeated.")
+@click.option(
+    "--remove",
+    multiple=True,
+    metavar="NAME",
+    help="A class to drop, or `negatives`; may be repeated.",
+)
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
 @options.force
 @options.file_layout
@@ -38,7 +43,7 @@ def command(
     MODEL is an exported .onnx file, which needs no PyTorch, or a .kaa checkpoint.
     """
     spare_inputs(output, data, negatives)
-    from kaadar.classes.enrolling import REMEDY, enroll_classes
+    from kaadar.classes.enrolling import enroll_classes
     from kaadar.cli.reading import read_data_set, read_negatives
     from kaadar_export.commands.changing import conclude, open_to_change
 
@@ -53,6 +58,6 @@ def command(
         for name, each in new.gallery.classes.items()
         if each is not before.get(name)
     ]
-    removed = [("removed", name) for name in before if name not in new.names]
+    removed = [("removed", name) for name in names if name not in new.names]
     click.echo(table([*changes, *removed, *[("learnt", "the negatives")] * bool(negatives)]))
-    conclude(new, write, output, force, REMEDY)
+    conclude(new, write, output, force)

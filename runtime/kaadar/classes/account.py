@@ -18,19 +18,36 @@ ALARMS: dict[Alarm, str] = {
 class Account:
     before: Result | None  # None for a new model
     after: Result
-    changed: Collection[str] = ()  # the classes that the user has asked to change
-    allowed: float = 0.0  # the share of false alarms that the user has asked for
+    named: Collection[str] = ()  # the classes that the change is about, which are shown apart
+    may_lose: Collection[str] = ()  # those whose thresholds the user has asked to move
+    most_false_alarms: float = HARM.false_alarms
+    most_new_decoys: float = HARM.decoys
+    baseline: Result | None = None  # what harm is measured from, if not from `before`
+    remedy: str = ""  # for any harm
 
     @property
     def harms(self) -> list[str]:
-        return [*self._harms_to_classes(), *self._new_false_alarms()]
+        return [*self.harms_to_classes(), *self._new_false_alarms()]
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        """What is amiss with the model as it now is, whatever it was before."""
+        if (share := self.after.false_alarms.get("noise", 0)) > HARM.false_alarms:
+            yield (
+                f"{share:.0%} of made-up noise passes for a class, so empty scenes may too. Give "
+                "some as --negatives, or more examples of the classes"
+            )
+        if weak := [name for name, own in self.after.classes.items() if _rates(own)[0] < HARM.weak]:
+            yield f"under {HARM.weak:.0%} of the held-out examples of {some(weak)} are right"
+        if "unknown" in self.after.classes:
+            yield "'unknown' is now a class like any other; what is none goes in --negatives"
 
     def __str__(self) -> str:
         results = [each for each in (self.before, self.after) if each]
         rows = [["", "BEFORE", "AFTER"]] if self.before else []
         groups = [("", list(self.after.classes))]
-        if changed := [name for name in self.after.classes if name in self.changed]:
-            others = [name for name in self.after.classes if name not in self.changed]
+        if changed := [name for name in self.after.classes if name in self.named]:
+            others = [name for name in self.after.classes if name not in self.named]
             if others:
                 named = [(f"{name}: ", [name]) for name in changed]
                 groups = named if len(named) <= 3 else [("changed classes: ", changed)]
@@ -49,31 +66,31 @@ class Account:
 
     def _confusions(self) -> list[str]:
         found = [
-            (count / own.examples, f"{name} as {other} ({count} of {own.examples})")
+            (count / own.examples, f"{name} as {other} ({count / own.examples:.0%})")
             for name, own in self.after.classes.items()
             for other, count in own.wrong.items()
         ]
         return [text for _, text in sorted(found, reverse=True)]
 
-    def _harms_to_classes(self) -> Iterator[str]:
+    def harms_to_classes(self) -> Iterator[str]:
+        before = self.baseline or self.before
         for name, new in self.after.classes.items():
-            if not self.before or not (old := self.before.classes.get(name)):
+            if not before or not (old := before.classes.get(name)):
                 continue
             least = min(HARM.loss + 1 / old.examples, 1 / 2)  # one example may be chance
             (was_right, was_wrong), (right, wrong) = _rates(old), _rates(new)
-            if name not in self.changed and was_right - right > least:
+            if name not in self.may_lose and was_right - right > least:
                 yield f"{name} would fall from {was_right:.0%} to {right:.0%} right"
             elif wrong - was_wrong > least:
                 yield f"{name} would go from {was_wrong:.0%} to {wrong:.0%} wrong"
 
     def _new_false_alarms(self) -> Iterator[str]:
+        before = self.baseline or self.before
         for kind, share in self.after.false_alarms.items():
-            if not self.before or (was := self.before.false_alarms.get(kind)) is None:
+            if not before or (was := before.false_alarms.get(kind)) is None:
                 continue
-            limit = max(HARM.false_alarms, self.allowed)
-            if kind == "decoys":
-                limit = max(was + HARM.decoys, self.allowed)
-            if share > max(limit, was):
+            most = was + self.most_new_decoys if kind == "decoys" else self.most_false_alarms
+            if share > max(most, was):
                 yield f"false alarms on {ALARMS[kind]} would rise from {was:.1%} to {share:.1%}"
 
 

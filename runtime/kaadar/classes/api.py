@@ -34,7 +34,7 @@ def enroll(
         model, data, negatives_from_arrays(negatives, window), names, seed
     )
     if not force:
-        new.refuse_harm(f"{enrolling.REMEDY}. {FORCE}")
+        new.refuse_harm(FORCE)
     return new
 
 
@@ -54,7 +54,7 @@ def calibrate(
     data = _data_set(frames, labels, window)
     new = calibrating.recalibrate(model, data, negatives_from_arrays(negatives, window), aims)
     if not force:
-        new.refuse_harm(f"{calibrating.REMEDY}. {FORCE}")
+        new.refuse_harm(FORCE)
     return new
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from kaadar.classes.fitting import encode, encode_held_out, keep_samples, usable
 from kaadar.classes.gallery import Gallery
 from kaadar.classes.labelled import DataSet
 from kaadar.classes.model import AnyEncoder, Model
-from kaadar.classes.settings import CALIBRATION
+from kaadar.classes.settings import CALIBRATION, HARM
 from kaadar.classes.thresholds import check_share, flatness_limit
 from kaadar.classes.trial import Trial
 from kaadar.errors import DataError, SettingError
@@ -22,11 +22,11 @@ from kaadar.text import some
 
 log = logging.getLogger(__name__)
 
-REMEDY = (
+ON_SITE_REMEDY = (
     "Frames that differ this much from the model's classes need `kaadar enroll`, which learns "
-    "them, best together with the old ones. Or ask for less: a lower --accept or --sensitivity, "
-    "or --false-alarms with --negatives"
+    "them; give it each class's old frames too"
 )
+REMEDY = "Ask for less, or enroll the frames that are missed, together with their class's old ones"
 
 
 @dataclass(frozen=True)
@@ -44,26 +44,35 @@ def recalibrate(
     """Reset the thresholds of the classes in `data`, and then meet the other aims."""
     sensitivities = _check(aims, model.names, has_data=data is not None)
     model, on_site = (model, []) if data is None else _move_to_site(model, data)
-    old = gallery = model.gallery
+    old = model.gallery
     trial = Trial(old, None if negatives is None else _encode_negatives(model, negatives))
-    reset = on_site if aims.accept is None else model.names
     gallery = replace(old, accept=aims.accept or old.accept)
+    reset = on_site if aims.accept is None else model.names
     gallery = gallery.with_classes(old.classes[name] for name in reset)
     if aims.false_alarms is not None:
-        gallery, reset = _bound_false_alarms(gallery, trial, aims.false_alarms), model.names
+        gallery = _bound_false_alarms(gallery, trial, aims.false_alarms, on_site)
     gallery = gallery.with_sensitivities(sensitivities)
     if len(on_site) == len(model.names):
         gallery = replace(gallery, sharpness=trial.sharpness())
-    changed = {*reset, *sensitivities}
-    after = trial.result(gallery.thresholds)
-    account = Account(trial.result(), after, changed, aims.false_alarms or 0)
+    # Undoing a lowered sensitivity only gives back the model's own threshold.
+    undone = old.with_sensitivities({name: max(x, 1) for name, x in old.sensitivities.items()})
+    account = Account(
+        trial.result(),
+        trial.result(gallery.thresholds),
+        named=on_site or list(sensitivities),
+        may_lose=model.names,
+        most_false_alarms=max(HARM.false_alarms, aims.false_alarms or 0),
+        most_new_decoys=HARM.decoys_on_site if on_site else HARM.decoys,
+        baseline=trial.result(undone.thresholds),
+        remedy=ON_SITE_REMEDY if on_site else REMEDY,
+    )
     return replace(model, gallery=gallery, account=account)
 
 
 def _check(aims: Aims, names: list[str], has_data: bool) -> dict[str, float]:
     """Gives the sensitivities by name."""
     if not has_data and aims == Aims():
-        raise SettingError("give frames from the site, or accept, false alarms or a sensitivity")
+        raise SettingError("give frames from the site, --accept, --false-alarms or --sensitivity")
     for name, share in (("accept", aims.accept), ("false alarms", aims.false_alarms)):
         if share is not None:
             check_share(name, share)
@@ -114,8 +123,13 @@ def _encode_negatives(model: Model[AnyEncoder], negatives: DataSet) -> Array:
     return np.where(flatness[:, None] < model.gallery.flatness_limit, features, np.nan)
 
 
-def _bound_false_alarms(gallery: Gallery, trial: Trial, share: float) -> Gallery:
-    """Scale all thresholds alike, until a new negative passes with the probability `share`."""
+def _bound_false_alarms(
+    gallery: Gallery, trial: Trial, share: float, on_site: list[str]
+) -> Gallery:
+    """Lower the sensitivities until a new negative passes with at most the probability `share`.
+
+    They never rise past 1, since negatives that are easy to reject say nothing of harder ones.
+    """
     if (errors := trial.alarms.get("negatives")) is None:
         raise SettingError("a rate of false alarms needs --negatives, since the model keeps none")
     rank = math.floor(share * (len(errors) + 1))
@@ -125,20 +139,32 @@ def _bound_false_alarms(gallery: Gallery, trial: Trial, share: float) -> Gallery
             f"{math.ceil(1 / share) - 1}, or ask for a higher rate"
         )
 
+    def is_safe(factors: dict[str, float]) -> bool:
+        novelty = gallery.with_sensitivities(factors).decide(errors)[1]
+        return bool(np.count_nonzero(novelty <= 1) < rank)
+
     def scaled(factor: float) -> dict[str, float]:
-        return {name: factor * threshold for name, threshold in gallery.thresholds.items()}
+        return {name: factor * own for name, own in now.items()}
 
-    def is_safe(factor: float) -> bool:
-        result = trial.result(scaled(factor))
-        # Negatives that are easy to reject say nothing of harder ones, so harm ends a rise too.
-        is_harmless = factor <= 1 or not Account(before, result, allowed=share).harms
-        return is_harmless and round(result.false_alarms["negatives"] * len(errors)) < rank
+    def drawn_back(factor: float) -> dict[str, float]:
+        was = {name: trial.gallery.thresholds[name] / gallery.thresholds[name] for name in on_site}
+        return now | {name: min(max(factor, own), 1) for name, own in was.items()}
 
-    before, most = trial.result(), math.log(CALIBRATION.most_sensitivity)
-    low, high = -most, most
-    if not is_safe(math.exp(low)):
+    now = {name: gallery.sensitivities.get(name, 1.0) for name in gallery.classes}
+    # Thresholds that a site's frames have just raised give way first.
+    now = drawn_back(_largest(lambda factor: is_safe(drawn_back(factor)), 1))
+    now = scaled(_largest(lambda factor: is_safe(scaled(factor)), max(1 / max(now.values()), 1)))
+    if not is_safe(now):
         raise DataError("no threshold keeps these negatives out; do they show one of the classes?")
-    while high - low > 1e-3:
-        middle = (low + high) / 2
-        low, high = (middle, high) if is_safe(math.exp(middle)) else (low, middle)
-    return replace(gallery, thresholds=scaled(math.exp(low)))
+    if min(now.values()) >= 1:
+        log.info("the rate of false alarms is met with no threshold lowered")
+    return gallery.with_sensitivities(now)
+
+
+def _largest(holds: Callable[[float], bool], most: float) -> float:
+    """The largest factor up to `most` for which something holds, to a thousandth, or the least."""
+    low, high = most if holds(most) else 1 / CALIBRATION.most_sensitivity, most
+    while high > 1.001 * low:
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if holds(middle) else (low, middle)
+    return low

@@ -1,5 +1,6 @@
 """Adding and removing classes, and teaching what is no class. The encoder stays frozen."""
 
+import logging
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
@@ -12,16 +13,15 @@ from kaadar.classes.fitting import ClassFitter, encode_held_out, keep_samples, u
 from kaadar.classes.gallery import LearntClass
 from kaadar.classes.labelled import NO_CLASS, DataSet
 from kaadar.classes.model import AnyEncoder, Encoder, Model
-from kaadar.classes.settings import AutoassociatorSettings
+from kaadar.classes.settings import AutoassociatorSettings, CopySettings
 from kaadar.classes.trial import Trial
 from kaadar.errors import SettingError
 from kaadar.model.frames import Array
 from kaadar.text import some
 
-REMEDY = (
-    "More examples, from more aspects, make a tighter class. An object that the model has already "
-    "needs its old name, and negatives must show none of the classes"
-)
+log = logging.getLogger(__name__)
+
+NEGATIVES = "negatives"  # removes those that were learnt, unless a class has this name
 
 
 def enroll_classes(
@@ -33,9 +33,12 @@ def enroll_classes(
     track: Callable[[list[str]], Iterable[str]] = iter,
 ) -> Model[AnyEncoder]:
     """Remove classes, then add or replace those in `data`. `track` may show progress."""
-    if missing := [name for name in remove if name not in model.names]:
+    forgets = bool(model.gallery.no_class) and NEGATIVES in set(remove) - set(model.names)
+    removable = [*model.names, *[NEGATIVES] * forgets]
+    if missing := [name for name in remove if name not in removable]:
         raise SettingError(f"cannot remove {some(missing)}: the model has {some(model.names, 20)}")
     kept = model.gallery.without(remove)
+    kept = replace(kept, no_class=None) if forgets else kept
     if data is None and not (kept.classes and (remove or negatives)):
         raise SettingError(
             "give frames to enroll, negatives, or classes to remove with one left over"
@@ -50,6 +53,11 @@ def enroll_classes(
             _cross_validate(name, added[name], examples, fitter, model.encoder)
             for name in track(list(added))
         ]
+        if few := [name for name, own in added.items() if len(own) < CopySettings.few_examples]:
+            log.info(
+                "so few examples of %s must come from all aspects, or the figures below flatter",
+                some(few),
+            )
         samples |= keep_samples(examples, added)
     if negatives is not None:
         examples = gather_for(negatives, model.intake)
@@ -64,6 +72,7 @@ def enroll_classes(
     if negatives is not None and kept.no_class:
         gallery = replace(gallery, no_class=_with_witnesses_of(learnt[-1], kept.no_class))
     before = Trial(kept, new_negatives).result() if kept.classes else None
+    account = Account(before, trial.result(), named=list(added), may_lose=list(added))
     enrolled = gallery.classes.keys() & [*model.provenance.get("enrolled", []), *added]
     return replace(
         model,
@@ -72,8 +81,21 @@ def enroll_classes(
         provenance={**model.provenance, "enrolled": sorted(enrolled)}
         if added
         else model.provenance,
-        account=Account(before, trial.result(), list(added)),
+        account=replace(account, remedy=_remedy(account, has_negatives=negatives is not None)),
     )
+
+
+def _remedy(account: Account, has_negatives: bool) -> str:
+    if any(account.harms_to_classes()):
+        if has_negatives:
+            return "The negatives seem to show a class, or something very like it; take those out"
+        return (
+            "If the model has this object already, enroll it under its old name. If not, give "
+            "more examples, or train again with both"
+        )
+    if account.after.false_alarms.get("negatives", 0) > account.most_false_alarms:
+        return f"If the object was learnt as a negative before, add --remove {NEGATIVES}"
+    return "More examples, from more aspects, make a tighter class; so do --negatives"
 
 
 def _with_witnesses_of(new: LearntClass, earlier: LearntClass) -> LearntClass:

@@ -93,6 +93,8 @@ def _whole(parts: Iterator[Chunk]) -> list[Chunk]:
 def from_arrays(
     frames: Inputs, labels: Labels | None, window: int, groups: Labels | None = None
 ) -> Iterator[LabelledFrames]:
+    if isinstance(frames, str):
+        raise DataError(f"frames are arrays here, and not a path such as {frames!r}")
     for name, values in (("labels", labels), ("groups", groups)):
         if values is not None and len(values) != len(frames):
             raise DataError(f"there are {len(frames)} frames or clips, but {len(values)} {name}")

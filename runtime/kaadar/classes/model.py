@@ -71,12 +71,22 @@ class Model(Generic[AnyEncoder]):
             thresholds=tuple(self.gallery.thresholds.values()),
             accept=self.gallery.accept,
             patience=self.patience,
-            provenance=self.provenance,
+            provenance=self._facts(),
         )
 
-    def refuse_harm(self, remedy: str) -> None:
+    def _facts(self) -> dict[str, Any]:
+        """The provenance, with what `inspect` cannot see in the gallery."""
+        factors = {name: float(f"{own:.3g}") for name, own in self.gallery.sensitivities.items()}
+        now = {"sensitivity": factors, "negatives": self.gallery.no_class and "learnt"}
+        return {
+            name: value
+            for name, value in (self.provenance | now).items()
+            if value or name not in now
+        }
+
+    def refuse_harm(self, way_round: str) -> None:
         if self.account and (harms := self.account.harms):
-            raise HarmError(f"{some(harms, 4)}. {remedy}")
+            raise HarmError(f"{some(harms, 4)}. {self.account.remedy}. {way_round}")
 
     def __call__(self, frames: ArrayLike) -> Outputs:
         """What the exported graph gives for (N, ...) frames, or windows of frames."""

@@ -150,6 +150,9 @@ class HarmSettings:
     false_alarms: float = 0.02  # on noise, or on the user's negatives
     # A rise on made-up objects. They lie close to the classes, so any new class takes a few.
     decoys: float = 0.15
+    # The same when frames from a site set the thresholds. Frames like the classes' move it less.
+    decoys_on_site: float = 0.06
+    weak: float = 0.5  # a class with less than this right gets a warning
 
 
 CALIBRATION, HARM = CalibrationSettings(), HarmSettings()

@@ -15,6 +15,8 @@ from kaadar.text import printable
 
 Item = TypeVar("Item")
 
+DOUBTFUL = 0.9  # a higher confidence is the rule, and is not worth its room on the line
+
 
 def json_line(value: object) -> str:
     # Unlike msgspec, the standard library escapes control characters and undecodable file names.
@@ -30,7 +32,8 @@ def verdict(decision: Decision) -> str:
 
 
 def _confidence(decision: Decision) -> str:
-    return "" if decision.confidence is None else f"  confidence {decision.confidence:.2f}"
+    is_doubtful = decision.confidence is not None and decision.confidence < DOUBTFUL
+    return f"  confidence {decision.confidence:.2f}" if is_doubtful else ""
 
 
 def share(value: float | None) -> str:

@@ -25,7 +25,7 @@ from kaadar.text import table
 
 @click.command()
 @click.argument("model", type=options.FILE)
-@click.argument("data", type=options.EXISTING)
+@click.argument("data", type=options.EXISTING, required=False)
 @options.negatives("to count false alarms on")
 @options.as_json
 @options.csv_file("a row for each frame or clip")
@@ -33,7 +33,7 @@ from kaadar.text import table
 @options.file_layout
 def command(
     model: Path,
-    data: Path,
+    data: Path | None,
     negatives: Path | None,
     as_json: bool,
     csv: Path | None,
@@ -41,6 +41,8 @@ def command(
     layout: Layout,
 ) -> None:
     """Measure the exported MODEL on DATA. Classes that it lacks should come out as unknown."""
+    if data is None and (report or csv or not negatives):
+        raise click.UsageError("Missing argument 'DATA'; only false alarms can be counted without")
     for output in (csv, report):
         spare_inputs(output, model, data, negatives)
     classifier = Classifier(model)
@@ -48,7 +50,8 @@ def command(
     if negatives:
         chunks = read_chunks(progress(find_files([negatives]), "negatives"), for_negatives(layout))
         evaluation.judge_negatives(play(classifier, _tiles(chunks, classifier.card)))
-    chunks = labelled(read_chunks(progress(find_labelled(data), "deciding"), layout))
+    files = find_labelled(data) if data else []
+    chunks = labelled(read_chunks(progress(files, "deciding"), layout))
     places: list[tuple[str, int]] = []
     cases = _noting_places(evaluation.judge(play(classifier, chunks)), places)
     if report:
@@ -104,4 +107,5 @@ def _text(summary: dict[str, Any]) -> str:
             ("quiet", share(events["quiet_recordings"]), "of recordings at rest give none"),
         ]
     heading = ("CLASS", "COUNT", *map(str.upper, columns))
-    return f"{table([heading, *classes])}\n\n{table(row for row in totals if row[1] != '')}"
+    by_class = f"{table([heading, *classes])}\n\n" if classes else ""
+    return by_class + table(row for row in totals if row[1] != "")

@@ -118,7 +118,7 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         """Shares run from 0 to 1, and are None where the data cannot show them."""
-        if not self.outcomes:
+        if not self.outcomes and (self.undecided or not self.negatives):
             raise DataError(
                 "nothing could be decided: no frame is finite, or no clip fills a window"
             )

@@ -85,5 +85,6 @@ def command(
         )
     else:
         click.echo(
-            f"held-out accuracy {facts['held_out_accuracy']:.2%} on {facts['held_out']} examples"
+            f"held-out accuracy {facts['held_out_accuracy']:.2%} on {facts['held_out']} examples, "
+            "by nearest class"
         )
