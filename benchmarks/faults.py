@@ -277,7 +277,11 @@ def main():
         export(checkpoint, model)
         export(checkpoint, other, precision="float32")
         export(checkpoint, slow, form="quadratic")
-        export(enroll(checkpoint, frames[:60], np.arange(60) // 10), large, form="quadratic")
+        export(
+            enroll(checkpoint, frames[:60], np.arange(60) // 10, force=True),
+            large,
+            form="quadratic",
+        )
         scenarios = {
             "soak": lambda: soak([model, other], frames, folder),
             "swap-stall": lambda: swap_stall(large, frames),

@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 
 from common import WORK, azimuths, hardware, markdown, measured, read_chips
-from kaadar import Client, Subscriber
+from kaadar import Classifier, Client, Subscriber
 from kaadar.server.process import ServerProcess
 
 SEEDS = (0, 1, 2)
@@ -95,6 +95,24 @@ def changing_vehicles(mstar, model):
     yield "wrong events, `unknown` included", len(events) - len(right)
 
 
+def successive_looks(mstar, model):
+    """Other vehicles of the trained types, each as passes of ten chips in their files' order."""
+    for folder in ("other-serials", "other-builds"):
+        chips, labels, _ = read_chips(mstar / folder, 64)
+        classifier, single, announced = Classifier(model), [], []
+        for start in range(0, len(chips) - 9, 10):
+            if len(set(truth := labels[start : start + 10])) == 1:
+                stream = classifier.stream()
+                single += [(each.label, truth[0]) for each in stream.extend(chips[start:][:10])]
+                announced.append((stream.label, truth[0]))
+        for name, said in (("single looks", single), ("the label after ten", announced)):
+            yield f"{folder}, {name}: right, %", 100 * np.mean([a == b for a, b in said])
+            yield (
+                f"{folder}, {name}: wrong, %",
+                100 * np.mean([a not in (None, b) for a, b in said]),
+            )
+
+
 def main():
     data, figures = Path(sys.argv[1]), defaultdict(list)
     WORK.mkdir(exist_ok=True)
@@ -103,6 +121,7 @@ def main():
     sources += [
         hundred_streams(WORK / "gestures.onnx", frames),
         changing_vehicles(data / "mstar", sys.argv[2]),
+        successive_looks(data / "mstar", sys.argv[2]),
     ]
     for source in sources:
         for name, value in source:

@@ -83,3 +83,11 @@ def test_tight_and_loose_classes_each_accept_their_share(frames):
         thresholds = set_thresholds(list(held_out), [np.inf] * 3, 0.9, least=1e-9)
         accepted.append((new <= np.array(thresholds)[:, None]).mean(axis=1))
     assert np.mean(accepted, axis=0) == pytest.approx([0.9] * 3, abs=0.04)
+
+
+def test_a_threshold_accepts_its_share_and_varies_little_with_the_held_out_frames():
+    random = np.random.default_rng(0)
+    draws = np.exp(0.3 * random.gumbel(size=(200, 400)))
+    found = np.array([set_thresholds([each], [np.inf], 0.99, least=1e-9)[0] for each in draws])
+    assert np.mean(draws.ravel() <= np.median(found)) == pytest.approx(0.99, abs=0.002)
+    assert np.log(found).std() < 0.85 * np.log(np.quantile(draws, 0.99, axis=1)).std()

@@ -55,12 +55,13 @@ KINDS: dict[Kind, dict[str, Any]] = {
         "label_weight": 1.5,  # more makes an unseen vehicle look like a known one
         "new_ground": True,
         "shorten_shadow": 0.6,
-        "contrast": 0.2,  # classes' own grounds lie about this far apart; more blurs the classes
+        # More of these three helps with a steeper look, but blurs the classes on new ground.
+        "contrast": 0.1,
+        "stretch_rows": 0.13,
+        "bend_rows": 0.1,
         "decoys": 0.1,
-        "stretch_rows": 0.17,
-        "bend_rows": 0.18,
         "gain": 0.15,
-        "strays": 1.1,
+        "strays": 1.0,
         "noise": 0.4,
         "turn": 15.0,
         "borrowed": 350,

@@ -41,7 +41,7 @@ class FeatureSettings(msgspec.Struct, frozen=True):
     # Small data sets still need some steps to settle, and large ones gain nothing past the most.
     steps_an_example: ClassVar[int] = 3
     fewest_steps: ClassVar[int] = 400
-    most_steps: ClassVar[int] = 5000
+    most_steps: ClassVar[int] = 4000
     warm_up: ClassVar[float] = 0.1  # of the steps; the batch norms' first statistics are poor
     weight_decay: ClassVar[float] = 0.05  # keeps the layers from fitting speckle
     # For each output. Wider blurs neighbouring aspects, and narrower tells even two views apart.

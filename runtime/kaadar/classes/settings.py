@@ -109,6 +109,9 @@ class CalibrationSettings:
     borrowed_frames: int = 200
     # The spread of log errors on chips, for when there is next to nothing to go by.
     usual_spread: float = 0.5
+    # The highest scores, from which rarer ones are foretold, and how many of them that needs.
+    tail_share: float = 0.1
+    fewest_in_tail: int = 15
     # A new recording's log errors spread this much wider than those of a held-out block.
     drift: float = 1.1
 

@@ -87,6 +87,12 @@ def _spreads(logs: list[Array], counts: Array) -> Array:
 
 def _tail(scores: Array, accept: float) -> float:
     """The score that a new frame stays under with probability `accept`."""
+    share = CALIBRATION.tail_share
+    if 1 - accept < share and share * len(scores) >= CALIBRATION.fewest_in_tail:
+        # The few highest scores are too chancy to go by, so an exponential is fitted to the tail.
+        start = np.quantile(scores, 1 - share)
+        excess = (scores - start).clip(min=0).mean() / share
+        return float(start + excess * math.log(share / (1 - accept)))
     rank = (len(scores) + 1) * accept
     if 1 <= rank <= len(scores):
         return float(np.interp(rank, np.arange(1, len(scores) + 1), np.sort(scores)))
