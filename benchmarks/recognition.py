@@ -19,7 +19,6 @@ import conditions
 from baselines import feature_scores, train_cnn, train_svm, two_at_a_time
 from common import WORK, hardware, markdown, read_chips
 from kaadar import Classifier
-from kaadar.errors import HarmError
 from kaadar.evaluation.accuracy import auroc
 from kaadar_export import enroll, export, load
 from kaadar_train import train
@@ -103,21 +102,20 @@ def three_unseen(decide, threshold, data, is_unseen):
 def enrolled(path, data, unseen, random):
     model, (chips, labels), truth = load(path), data.training, data.test[1]
     new, path = np.isin(labels, unseen), path.with_suffix(".enrolled.onnx")
-    nearest, novelty = exported(enroll(model, chips[new], labels[new]), path)(data.moved)
+    more = enroll(model, chips[new], labels[new], force=True)
+    nearest, novelty = exported(more, path)(data.moved)
+    yield "those three enrolled: refused without force", bool(more.account.harms)
     yield "those three enrolled, new ground: nearest class", np.mean(nearest == truth)
     yield "those three enrolled, new ground: right", np.mean((nearest == truth) & (novelty <= 1))
     for count in (5, 20):
         for name in unseen * 3:
             few = chips[np.sort(random.choice(np.flatnonzero(labels == name), count, False))]
-            try:
-                more, is_refused = enroll(model, few, name), False
-            except HarmError:
-                more, is_refused = enroll(model, few, name, force=True), True
+            more = enroll(model, few, name, force=True)
             decide, row = exported(more, path), f"one enrolled from {count} chips"
             nearest, novelty = decide(data.test[0][truth == name])
             yield f"{row}: right", np.mean((nearest == name) & (novelty <= 1))
             yield f"{row}: clutter accepted", np.mean(decide(data.negatives["clutter"])[1] <= 1)
-            yield f"{row}: refused without force", is_refused
+            yield f"{row}: refused without force", bool(more.account.harms)
 
 
 def run(options, task, seed):

@@ -121,8 +121,10 @@ def training(folder):
         for model in (MODEL, CHECKPOINT):
             command, output = f"`enroll` in {model.suffix}", ["-o", folder / f"m{model.suffix}"]
             for part, path in (("one class", data / "ZSU_23_4"), ("all", data)):
-                rows.append(timed(f"{command}, {part} of {name}", "enroll", model, path, *output))
-        calibrate = ["calibrate", MODEL, data, "-o", folder / "m.onnx"]
+                rows.append(
+                    timed(f"{command}, {part} of {name}", "enroll", model, path, *output, "--force")
+                )
+        calibrate = ["calibrate", MODEL, data, "-o", folder / "m.onnx", "--force"]
         rows.append(timed(f"`calibrate` in .onnx, {name}", *calibrate))
     rows.append(timed("`export`", "export", CHECKPOINT, "-o", folder / "m.onnx"))
     rows.append(timed("`demo`", "demo"))

@@ -90,4 +90,5 @@ def test_a_threshold_accepts_its_share_and_varies_little_with_the_held_out_frame
     draws = np.exp(0.3 * random.gumbel(size=(200, 400)))
     found = np.array([set_thresholds([each], [np.inf], 0.99, least=1e-9)[0] for each in draws])
     assert np.mean(draws.ravel() <= np.median(found)) == pytest.approx(0.99, abs=0.002)
-    assert np.log(found).std() < 0.85 * np.log(np.quantile(draws, 0.99, axis=1)).std()
+    by_rank = np.quantile(draws, 0.99, axis=1, method="weibull")  # which also accepts 99%
+    assert np.log(found).std() < 0.85 * np.log(by_rank).std()

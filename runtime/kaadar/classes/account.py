@@ -1,5 +1,6 @@
 """The account of training or of a change: what is right and wrong, and what has been harmed."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -77,7 +78,8 @@ class Account:
         for name, new in self.after.classes.items():
             if not before or not (old := before.classes.get(name)):
                 continue
-            least = min(HARM.loss + 1 / old.examples, 1 / 2)  # one example may be chance
+            chance = max(math.sqrt(HARM.loss * old.examples), 1)  # examples: one deviation
+            least = min(HARM.loss + chance / old.examples, 1 / 2)
             (was_right, was_wrong), (right, wrong) = _rates(old), _rates(new)
             if name not in self.may_lose and was_right - right > least:
                 yield f"{name} would fall from {was_right:.0%} to {right:.0%} right"
