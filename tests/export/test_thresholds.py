@@ -69,10 +69,10 @@ def test_aims_that_cannot_be_met_say_why(device, options, words):
 
 @pytest.mark.parametrize("rate", [0.01, 0.1])
 def test_a_rate_of_false_alarms_holds_on_new_negatives(lax, rate):
-    fresh = confusers(600, seed=4)
+    fresh = confusers(2000, seed=4)
     assert accepted(lax, fresh) > 0.3
-    bound = calibrate(lax, negatives=confusers(600, seed=3), false_alarms=rate)
-    assert rate / 4 < accepted(bound, fresh) < rate + 3 * (2 * rate / 600) ** 0.5
+    bound = calibrate(lax, negatives=confusers(2000, seed=3), false_alarms=rate)
+    assert rate / 4 < accepted(bound, fresh) < rate + 3 * (2 * rate / 2000) ** 0.5
 
 
 def test_easy_negatives_never_raise_a_threshold_but_undo_a_stricter_rate(device):
