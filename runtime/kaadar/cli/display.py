@@ -8,8 +8,7 @@ from typing import TypeVar
 import click
 import msgspec
 
-from kaadar.model.card import Card
-from kaadar.model.frames import sizes_taken
+from kaadar.model.card import Card, sizes_taken
 from kaadar.stream.decisions import Decision
 from kaadar.text import printable
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from kaadar.errors import ModelError
+from kaadar.text import dimensions
 
 CARD_KEY = "kaadar.card"
 PROBES_KEY = "kaadar.probes"
@@ -32,6 +33,11 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
     def input_shape(self) -> tuple[int, ...]:
         """One input of the graph: a frame, or a window of frames."""
         return self.shape if self.window == 1 else (self.window, *self.shape)
+
+
+def sizes_taken(intake: Intake) -> str:
+    padded = f", and pads frames down to {dimensions(intake.least)}" if intake.least else ""
+    return dimensions(intake.shape) + " or larger" * intake.crop + padded
 
 
 class Card(Intake, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kaadar.errors import FrameError
-from kaadar.model.card import Intake, Scale
+from kaadar.model.card import Intake, Scale, sizes_taken
 from kaadar.text import dimensions
 
 Array = NDArray[Any]
@@ -45,11 +45,6 @@ def check_shape(shape: tuple[int, ...], intake: Intake) -> tuple[int, int, int]:
             f"takes {sizes_taken(intake)}"
         )
     return given
-
-
-def sizes_taken(intake: Intake) -> str:
-    padded = f", and pads frames down to {dimensions(intake.least)}" if intake.least else ""
-    return dimensions(intake.shape) + " or larger" * intake.crop + padded
 
 
 def centre_crop(frames: Array, height: int, width: int, margin: int = 0) -> Array:
