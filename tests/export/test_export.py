@@ -140,6 +140,9 @@ def test_a_frame_pays_for_few_nodes_however_many_classes(model, trained_file, tm
 
     export(enroll(model, remove="car"), tmp_path / "fewer.onnx")
     assert nodes_that_run(trained_file) == nodes_that_run(tmp_path / "fewer.onnx") <= 37
+    others = ["nearest", "novelty", "errors", "features"]
+    onnx.utils.extract_model(str(trained_file), str(tmp_path / "plain.onnx"), ["frames"], others)
+    assert nodes_that_run(tmp_path / "plain.onnx") <= 34  # all but the confidence
 
 
 def test_far_frames_make_no_denormal_kernel_values(tmp_path):

@@ -32,8 +32,10 @@ def test_the_commands_need_only_the_learn_extra(model, chips, aircraft, tmp_path
         ["calibrate", more, tmp_path / "site.npz", "-o", site, "--force"],
     ):
         result = without_modules(NOT_IN_LEARN, *command)
-        assert result.returncode == 0, result.stderr
-        assert len(result.stderr.splitlines()) == 1 or "--force" in command
+        said = result.stderr.splitlines()
+        if "--force" in command:  # which warns of the made-up noise and objects that it lets in
+            said = [line for line in said if "made-up" not in line]
+        assert (result.returncode, len(said)) == (0, 1), result.stderr
     before, enrolled, calibrated = map(Classifier, (old, more, site))
     assert labels_of(calibrated.classify(aircraft)).count("aircraft") >= 55
     assert np.allclose(errors_of(site, chips)[:, :4], errors_of(old, chips), rtol=1e-3)
