@@ -14,6 +14,10 @@ def dimensions(shape: Iterable[int]) -> str:
     return "x".join(map(str, shape)) or "a single number"
 
 
+def percent(share: float | None, digits: int = 2) -> str:
+    return "" if share is None else f"{share:.{digits}%}"
+
+
 def some(items: Iterable[str], most: int = 8) -> str:
     """List the first few items and count the rest."""
     items = list(items)

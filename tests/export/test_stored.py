@@ -1,6 +1,10 @@
 """Checkpoints of every format version open, export, and decide as they did when made."""
 
+import json
+
 import pytest
+import safetensors.numpy
+from safetensors import safe_open
 
 from helpers import (
     STORED,
@@ -12,7 +16,7 @@ from helpers import (
 from kaadar.model.card import CARD_VERSION
 from kaadar_export import enroll, export
 from kaadar_train import load, save
-from kaadar_train.checkpoint.header import CHECKPOINT_VERSION
+from kaadar_train.checkpoint.header import CHECKPOINT_VERSION, KEY
 
 
 @pytest.mark.parametrize("version", range(1, CHECKPOINT_VERSION + 1))
@@ -23,6 +27,18 @@ def test_stored_checkpoints_keep_their_meaning(version, tmp_path):
     assert_decides_as_recorded(tmp_path / "again.onnx", stored.with_suffix(".npz"))
     for model in (stored.with_suffix(".kaa"), tmp_path / "again.onnx"):
         assert enroll(model, bars(3, 5)[0][10:], "new").names[-1] == "new"
+
+
+def test_a_stored_recipe_opens_though_a_new_one_could_not_have_its_values(tmp_path):
+    with safe_open(STORED / "version-1.kaa", "numpy") as file:
+        header = json.loads(file.metadata()[KEY])
+    header["parts"]["recipe"] |= {"ridge": 2000.0, "shift_rows": 1.5, "rate": 20.0, "gain": 2.0}
+    tensors = safetensors.numpy.load_file(STORED / "version-1.kaa")
+    safetensors.numpy.save_file(tensors, tmp_path / "odd.kaa", {KEY: json.dumps(header)})
+    export(tmp_path / "odd.kaa", tmp_path / "odd.onnx")
+    assert_decides_as_recorded(tmp_path / "odd.onnx", STORED / "version-1.npz")
+    taught = enroll(tmp_path / "odd.onnx", bars(3, 5)[0][10:], "new", force=True)
+    assert taught.gallery.settings.ridge == 2000
 
 
 @pytest.mark.parametrize("version", range(2, CARD_VERSION + 1))

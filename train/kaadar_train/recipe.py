@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from kaadar.classes.settings import AutoassociatorSettings, CopySettings, FeatureSpace
+from kaadar.classes.settings import AutoassociatorSettings, CopySettings, FeatureSpace, unchecked
 from kaadar.errors import SettingError
 from kaadar.model.card import Kind
 from kaadar_train.settings import AugmentationSettings, FeatureSettings
@@ -38,10 +38,10 @@ class Recipe:
         """Only features that were trained on distorted views give sense to distorted copies."""
         if self.space != "unit" or self.autoassociators.prototypes == "all":
             return None
-        return msgspec.convert(self.by_name(), CopySettings)
+        return unchecked(CopySettings, self.by_name())
 
     def by_name(self) -> dict[str, Any]:
-        """The inverse of `make_recipe`."""
+        """The inverse of `stored_recipe`."""
         groups = map(msgspec.to_builtins, vars(self).values())
         return {name: value for group in groups for name, value in group.items()}
 
@@ -52,17 +52,10 @@ KINDS: dict[Kind, dict[str, Any]] = {
         # As wide as leaves a lone frame ten times as fast as a CNN's.
         "filters": 24,
         "layers": (192, 80),
-        "label_weight": 1.5,  # more makes an unseen vehicle look like a known one
+        "label_weight": 3.0,  # with less, a differently equipped vehicle drifts out of its class
         "new_ground": True,
         "shorten_shadow": 0.6,
-        # More of these three helps with a steeper look, but blurs the classes on new ground.
-        "contrast": 0.1,
-        "stretch_rows": 0.13,
-        "bend_rows": 0.1,
         "decoys": 0.1,
-        "gain": 0.15,
-        "strays": 1.0,
-        "noise": 0.4,
         "turn": 15.0,
         "borrowed": 350,
         "width": 5.0,
@@ -111,11 +104,15 @@ def parse_recipe(text: str, kind: Kind, is_profile: bool = False) -> Recipe:
             raise SettingError(f"a recipe has no setting {name!r}; there are {known}")
         else:
             settings[name] = value.split("-") if name == "layers" else _number_or_word(value)
-    recipe = make_recipe(settings)
-    # Only new recipes are held to these. A stored one has been trained already, and must open.
-    if recipe.features.objective == "information" and recipe.features.rate > MAX_ADAM_RATE:
-        raise SettingError(f"rate can be at most {MAX_ADAM_RATE}; got {recipe.features.rate:g}")
-    return recipe
+    return make_recipe(settings)
+
+
+def stored_recipe(settings: dict[str, Any]) -> Recipe:
+    return Recipe(
+        unchecked(FeatureSettings, settings),
+        unchecked(AugmentationSettings, settings),
+        unchecked(AutoassociatorSettings, settings),
+    )
 
 
 def make_recipe(settings: dict[str, Any]) -> Recipe:
@@ -134,6 +131,8 @@ def make_recipe(settings: dict[str, Any]) -> Recipe:
         ) from error
     if recipe.features.objective == "grid":
         check_grid(recipe.features.grid, recipe.features.layers[-1])
+    if recipe.features.objective == "information" and recipe.features.rate > MAX_ADAM_RATE:
+        raise SettingError(f"rate can be at most {MAX_ADAM_RATE}; got {recipe.features.rate:g}")
     return recipe
 
 

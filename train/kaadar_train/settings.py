@@ -68,7 +68,6 @@ class AugmentationSettings(CopySettings, frozen=True):
     noise: Strength = 0.6
     new_ground: bool = False  # views of an object stand on another example's ground
     shorten_shadow: Share = 0.0  # on that ground. From twice as steep a look, it is half as long
-    contrast: Share = 0.0  # of object and shadow against that ground, each apart, as a log
     decoys: Share = 0.0  # made-up objects that are no class, for each example in a batch
     views: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0  # of a frame, for the autoassociators
 

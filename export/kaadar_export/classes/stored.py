@@ -13,7 +13,7 @@ from kaadar.classes.autoassociators import Autoassociator, Polynomial
 from kaadar.classes.gallery import Gallery, LearntClass
 from kaadar.classes.kernels import Kernel
 from kaadar.classes.labelled import NO_CLASS
-from kaadar.classes.settings import AutoassociatorSettings, CopySettings, FeatureSpace
+from kaadar.classes.settings import AutoassociatorSettings, CopySettings, FeatureSpace, unchecked
 from kaadar.model.card import Card
 from kaadar.model.confidence import USUAL_SHARPNESS
 from kaadar.model.frames import Array
@@ -81,7 +81,7 @@ def store(gallery: Gallery) -> tuple[StoredGallery, dict[str, Array]]:
 
 
 def restore(stored: StoredGallery, arrays: Mapping[str, Array], card: Card) -> Gallery:
-    settings = msgspec.convert(stored.settings, AutoassociatorSettings)
+    settings = unchecked(AutoassociatorSettings, stored.settings)
     kernel, classes = Kernel(settings.kernel, stored.kernel_width, settings.degree), {}
     arrays = {name: values.astype(float) for name, values in arrays.items()}
     named = dict(zip(card.classes, stored.classes, strict=True))
@@ -102,7 +102,7 @@ def restore(stored: StoredGallery, arrays: Mapping[str, Array], card: Card) -> G
             each.flatness_limit,
             arrays[f"kept_features/{index}"],
         )
-    copies = None if stored.copies is None else msgspec.convert(stored.copies, CopySettings)
+    copies = None if stored.copies is None else unchecked(CopySettings, stored.copies)
     thresholds = dict(zip(card.classes, card.thresholds, strict=True))
     noise, no_class = arrays["negatives"], classes.pop(NO_CLASS, None)
     return Gallery(

@@ -40,7 +40,7 @@ def sensitivity(text: str) -> tuple[str | None, float]:
     metavar="[CLASS=]X",
     help="A factor on one class's threshold, or on all. Above 1 accepts more. May be repeated.",
 )
-@click.option("--label", metavar="NAME", help="Take all of DATA as this one class.")
+@options.label
 @options.force
 @options.file_layout
 def command(

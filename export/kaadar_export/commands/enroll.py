@@ -15,7 +15,7 @@ from kaadar.text import table
 @click.argument("model", type=options.FILE)
 @click.argument("data", type=options.EXISTING, required=False)
 @options.output("The file to write, of the same kind as MODEL.")
-@click.option("--label", metavar="NAME", help="Take all of DATA as this one class.")
+@options.label
 @options.negatives("to learn as unknown")
 @click.option(
     "--remove",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kaadar.classes.settings import HARM
 from kaadar.classes.trial import Alarm, Result, Verdicts
-from kaadar.text import printable, some, table
+from kaadar.text import percent, printable, some, table
 
 ALARMS: dict[Alarm, str] = {
     "noise": "made-up noise",
@@ -60,7 +60,7 @@ class Account:
                 for word, *own in zip(("right", "wrong"), *shares, strict=True)
             ]
         for kind in self.after.false_alarms:
-            own = [_percent(each.false_alarms.get(kind)) for each in results]
+            own = [percent(each.false_alarms.get(kind), 1) for each in results]
             rows.append([f"false alarms on {ALARMS[kind]}", *own])
         confused = some(self._confusions(), most=5) or "none"
         return f"{table(rows)}\n{printable(f'confused: {confused}')}"
@@ -104,8 +104,4 @@ def _shares(classes: list[Verdicts]) -> list[str]:
     """Right and wrong, of all their examples together."""
     total = sum(each.examples for each in classes)
     counts = sum(each.right for each in classes), sum(each.wrong.total() for each in classes)
-    return [_percent(count / total if total else None) for count in counts]
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"
+    return [percent(count / total if total else None, 1) for count in counts]

@@ -4,7 +4,7 @@ A field can be set by `--recipe` and is stored with the model. A `ClassVar` is f
 """
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import msgspec
 
@@ -14,13 +14,19 @@ KernelName = Literal["gaussian", "polynomial", "sigmoid"]
 # What the encoder gives: vectors of length 1, values from -1 to 1, or the frame itself.
 FeatureSpace = Literal["unit", "bounded", "pixels"]
 
+Group = TypeVar("Group", bound=msgspec.Struct)
+
+
+def unchecked(group: type[Group], by_name: dict[str, Any]) -> Group:
+    """Settings from a stored model, which must open whatever ranges new ones are held to."""
+    names = {field.encode_name: field.name for field in msgspec.structs.fields(group)}
+    return group(**{names[name]: value for name, value in by_name.items() if name in names})
+
 
 class AutoassociatorSettings(msgspec.Struct, frozen=True):
     kaa: Literal[1, 2] = 2
     kernel: KernelName = "gaussian"
-    width: Annotated[float, msgspec.Meta(ge=1e-3, le=1e3)] = (
-        3.0  # times the summed variance within a class
-    )
+    width: Annotated[float, msgspec.Meta(ge=1e-3, le=1e3)] = 3.0  # times a class's summed variance
     degree: Annotated[int, msgspec.Meta(ge=1, le=4)] = 2
     # The graph adds one for the polynomial's constant, and 48 fills whole vector registers.
     prototypes: Count | Literal["all"] = 47

@@ -35,10 +35,6 @@ def _confidence(decision: Decision) -> str:
     return f"  confidence {decision.confidence:.2f}" if is_doubtful else ""
 
 
-def share(value: float | None) -> str:
-    return "" if value is None else f"{value:.2%}"
-
-
 def card_rows(card: Card) -> list[tuple[str, object]]:
     return [
         ("frames", sizes_taken(card)),

@@ -9,7 +9,7 @@ import click
 
 from kaadar.classifier import Classifier
 from kaadar.cli import REPORT_WRITER, options
-from kaadar.cli.display import json_line, progress, share
+from kaadar.cli.display import json_line, progress
 from kaadar.cli.outputs import new_file, spare_inputs
 from kaadar.cli.reading import for_negatives
 from kaadar.cli.spreadsheet import write_csv
@@ -20,7 +20,7 @@ from kaadar.files.layout import Layout
 from kaadar.files.listing import find_files, find_labelled
 from kaadar.model.card import Intake
 from kaadar.model.frames import centre_crop, cut_up_scenes
-from kaadar.text import table
+from kaadar.text import percent, table
 
 
 @click.command()
@@ -53,7 +53,8 @@ def command(
     files = find_labelled(data) if data else []
     chunks = labelled(read_chunks(progress(files, "deciding"), layout))
     places: list[tuple[str, int]] = []
-    cases = _noting_places(evaluation.judge(play(classifier, chunks)), places)
+    cases = evaluation.judge(play(classifier, chunks))
+    cases = _noting_places(cases, places) if csv else cases
     if report:
         import_module(REPORT_WRITER).Report(classifier, cases).write(
             report, evaluation, f"{model.name} on {data}"
@@ -85,16 +86,16 @@ def _noting_places(cases: Iterable[Case], places: list[tuple[str, int]]) -> Iter
 def _text(summary: dict[str, Any]) -> str:
     columns = ("right", "wrong", "accuracy", "accepted", "rejected")
     classes = [
-        (name, each["count"], *(share(each.get(column)) for column in columns))
+        (name, each["count"], *(percent(each.get(column)) for column in columns))
         for name, each in summary["classes"].items()
     ]
     totals = [
-        ("right", share(summary["right"]), "known, and correct"),
-        ("wrong", share(summary["wrong"]), "known, but not correct"),
-        ("accuracy", share(summary["accuracy"]), "by nearest class"),
-        ("accepted", share(summary["accepted"]), "of the known classes"),
-        ("rejected", share(summary["rejected"]), "of the classes that the model lacks"),
-        ("false alarms", share(summary["false_alarms"]), f"of {summary['negatives']} negatives"),
+        ("right", percent(summary["right"]), "known, and correct"),
+        ("wrong", percent(summary["wrong"]), "known, but not correct"),
+        ("accuracy", percent(summary["accuracy"]), "by nearest class"),
+        ("accepted", percent(summary["accepted"]), "of the known classes"),
+        ("rejected", percent(summary["rejected"]), "of the classes that the model lacks"),
+        ("false alarms", percent(summary["false_alarms"]), f"of {summary['negatives']} negatives"),
         ("AUROC", "" if summary["auroc"] is None else f"{summary['auroc']:.4f}", ""),
         ("undecided", summary["undecided"] or "", "not finite, or shorter than the window"),
     ]
@@ -103,8 +104,8 @@ def _text(summary: dict[str, Any]) -> str:
             ("missed events", events["missed"], f"of {events['expected']}"),
             ("false events", events["false"], ""),
             ("delay", "" if events["delay"] is None else events["delay"], "frames from the start"),
-            ("exact", share(events["exact_recordings"]), "of recordings give just their events"),
-            ("quiet", share(events["quiet_recordings"]), "of recordings at rest give none"),
+            ("exact", percent(events["exact_recordings"]), "of recordings give just their events"),
+            ("quiet", percent(events["quiet_recordings"]), "of recordings at rest give none"),
         ]
     heading = ("CLASS", "COUNT", *map(str.upper, columns))
     by_class = f"{table([heading, *classes])}\n\n" if classes else ""

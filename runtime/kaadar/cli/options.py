@@ -53,6 +53,7 @@ def output(what: str) -> Callable[[Command], Command]:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+label = click.option("--label", metavar="NAME", help="Take all of DATA as this one class.")
 force = click.option("--force", is_flag=True, help="Write the model even if the change harms it.")
 
 

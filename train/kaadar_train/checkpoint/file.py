@@ -29,7 +29,7 @@ from kaadar_train.checkpoint.header import (
 from kaadar_train.features.encoder import NetworkEncoder
 from kaadar_train.features.network import Architecture, FeatureNetwork
 from kaadar_train.features.preprocessing import Preprocessing
-from kaadar_train.recipe import make_recipe
+from kaadar_train.recipe import stored_recipe
 
 NOISE, DECOYS = "encoder/junk", "encoder/decoys"
 POLYNOMIAL = ("projection", "offset", "anchors")
@@ -139,4 +139,4 @@ def _encoder(parts: Parts, read: Callable[[str], Array]) -> NetworkEncoder:
     for name, weights in _weights(network).items():
         weights.copy_(torch.tensor(read(name).reshape(weights.shape)))
     preprocessing = Preprocessing(plan.intake, plan.pool, plan.gains, plan.raw, plan.guards_skew)
-    return NetworkEncoder(make_recipe(parts.recipe), preprocessing, network, parts.widest_range)
+    return NetworkEncoder(stored_recipe(parts.recipe), preprocessing, network, parts.widest_range)

@@ -75,19 +75,15 @@ class Grounds:
     def put_under(self, maps: Tensor, positions: Tensor, settings: AugmentationSettings) -> Tensor:
         """Views of the examples at `positions`, with their reach last, on some other ground.
 
-        The ground has the level and spread of their own. How far an object and its shadow stand
-        out from it depends on the site too, so that is changed.
+        The ground has the level and spread of their own.
         """
         level, planes, reach = self._levels[positions], maps[:, :-1], maps[:, -1:]
         chosen = torch.randint(len(self._patches), positions.shape, generator=self._random)
         ground = self._patches.index_select(0, chosen).mul_(self._spreads[positions])
-        draws = torch.rand(4, len(maps), 1, 1, 1, generator=self._random)
-        bright, dark = (settings.contrast * (2 * draws[:2] - 1)).exp()
-        own = planes - level
-        own = own.relu().mul_(bright - dark).addcmul_(own, dark)
-        furthest = 1 - settings.shorten_shadow * draws[2]
-        is_kept = reach <= furthest.masked_fill_(draws[3] < GROUND.own_ground, math.inf)
-        return torch.where(is_kept, own, ground).add_(level).relu_()
+        draws = torch.rand(2, len(maps), 1, 1, 1, generator=self._random)
+        furthest = 1 - settings.shorten_shadow * draws[0]
+        is_kept = reach <= furthest.masked_fill_(draws[1] < GROUND.own_ground, math.inf)
+        return torch.where(is_kept, planes, ground.add_(level).relu_())
 
 
 def _filled(standard: Tensor, is_ground: Tensor) -> Tensor:
