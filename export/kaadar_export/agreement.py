@@ -43,7 +43,7 @@ class Agreement:
 def compare(
     model: Model[Encoder], session: Session, inputs: Frames, precision: Precision
 ) -> Agreement:
-    got, wanted = _run(session, inputs), model(inputs)
+    got, wanted = _run(session, inputs), model.judge(inputs)
     same = got.nearest == wanted.nearest
     ties = ~same & (got.nearest == got.errors.argmin(axis=1))
     # Errors far under a threshold decide nothing, so they are measured against the threshold.
@@ -65,7 +65,7 @@ def compare(
 def _blanks_passed(model: Model[Encoder], session: Session, sample: Frames) -> int:
     """Real frames never meet the guard, so these try it: zeros, a constant, and the wrong sign."""
     blanks = np.stack([0 * sample, np.ones_like(sample), -np.abs(sample)])
-    guarded = model(blanks).novelty == NO_OBJECT
+    guarded = model.judge(blanks).novelty == NO_OBJECT
     return int(np.sum(_run(session, blanks).novelty[guarded] != NO_OBJECT))
 
 

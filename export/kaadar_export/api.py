@@ -28,7 +28,8 @@ def export(
 ) -> Agreement:
     """Write a model, or the one at a path, as ONNX; but only if the two agree.
 
-    The defaults are `factored` and `int8`, or whatever a model from an exported file had.
+    The defaults are `factored` and, if it is exact enough, `int8`; or whatever a model from an
+    exported file had.
     """
     return write_model(model if isinstance(model, Model) else load(model), path, form, precision)
 

@@ -1,5 +1,6 @@
 """The exported file: the graph, its card, its probes, and what enrolling needs."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -18,6 +19,8 @@ from kaadar_export.agreement import Agreement, compare
 from kaadar_export.classes.graph import compile_classes
 from kaadar_export.classes.stored import GALLERY_KEY, StoredGallery, restore, store
 from kaadar_export.halves import GraphEncoder, encoder_half, join
+
+log = logging.getLogger("kaadar.export")
 
 PROBES = 4
 PATTERN_VALUES = 251  # a prime, so that the pattern never lines up with a frame's rows
@@ -38,6 +41,9 @@ def write_model(
     # An encoder that was a graph already is compared with itself, so its int8 layer is no excuse.
     rounding = "float32" if encoder is model.encoder else encoder.precision
     agreement = compare(model, session, inputs, rounding)
+    if not agreement.holds and rounding == "int8" and precision is None:
+        log.info("int8 is too coarse for this model, so its widest layer stays float32")
+        return write_model(model, path, form, "float32")
     if not agreement.holds:
         remedy = "--precision float32" if rounding == "int8" else "a larger ridge in --recipe"
         raise ModelError(f"nothing was written: {agreement}. Try {remedy}")

@@ -24,10 +24,12 @@ class Classifier(Scorer):
     def classify(self, frames: ArrayLike, *, errors: bool = False) -> list[Decision]:
         """Decide on each of (N, ...) frames; `errors` adds every class's reconstruction error.
 
-        A model with a window takes the frames as one clip, so the first are `filling`. It also
-        takes (N, time, channels, height, width), and then gives each clip's last decision.
+        A model with a window takes the frames as one clip, so the first are `filling`. Unless they
+        are raw, it also takes (N, time, channels, height, width) for each clip's last decision.
         """
         frames, card = as_numbers(frames), self.card
+        if card.front_end and frames.size:
+            return self._clip(frames, 0, errors)
         if frames.ndim == 5 and card.window > 1 and frames.shape[1]:
             ends = frames[:, -card.window :]
             return [

@@ -161,11 +161,17 @@ def test_a_huge_quadratic_form_is_refused_with_its_size(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_by_default_float32_stands_in_where_int8_is_too_coarse(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("kaadar_export.encoder.network.WEIGHT_LEVELS", 1)
+    assert export(model, tmp_path / "m.onnx").difference < 0.01
+    assert Classifier(tmp_path / "m.onnx").card.provenance["precision"] == "float32"
+
+
 def test_a_graph_that_disagrees_is_not_written(model, tmp_path, monkeypatch):
     monkeypatch.setattr("kaadar_export.encoder.network.WEIGHT_LEVELS", 1)
     (tmp_path / "m.onnx").write_text("the old model")
     with pytest.raises(ModelError, match="nothing was written"):
-        export(model, tmp_path / "m.onnx")
+        export(model, tmp_path / "m.onnx", precision="int8")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["the old model"]
 
 

@@ -18,6 +18,7 @@ from kaadar.classes.thresholds import check_share
 from kaadar.classes.trial import Trial
 from kaadar.errors import SettingError
 from kaadar.model.card import Kind, Scale
+from kaadar.radar.description import FrontEnd
 from kaadar.stream.settings import EVENTS
 from kaadar.text import dimensions
 from kaadar_train.data.gathering import gather
@@ -44,6 +45,7 @@ class Options:
     seed: int = 0
     recipe: str = "default"
     progress: bool = False
+    front_end: FrontEnd | None = None  # that has formed the frames from raw ones
 
 
 def train_model(
@@ -51,11 +53,11 @@ def train_model(
 ) -> Model[NetworkEncoder]:
     """Learn from `data`; frames labelled NO_LABEL train only the features."""
     _check(options)
-    kind = options.kind or ("range-doppler" if options.window > 1 else "chip")
+    kind = options.kind or ("range-doppler" if options.window > 1 or options.front_end else "chip")
     parse_recipe(options.recipe, kind)  # a mistake shows before the data is read
     scale = options.scale or ("linear" if kind == "image" else None)
 
-    examples = gather(data, negatives, options.size, options.window, scale)
+    examples = gather(data, negatives, options.size, options.window, scale, options.front_end)
     recipe = parse_recipe(options.recipe, kind, is_profile=examples.intake.shape[1] == 1)
     checks = None if validation is None else gather_for(validation, examples.intake)
     split = split_examples(examples, checks)
@@ -91,6 +93,11 @@ def _check(options: Options) -> None:
     if options.size is not None and not (len(options.size) <= 2 and min(options.size) > 0):
         raise SettingError(
             f"size is a side, or a height and a width; got {dimensions(options.size)}"
+        )
+    if options.front_end and (options.size or options.scale not in (None, "magnitude")):
+        raise SettingError(
+            "raw frames become maps of magnitudes, so they take neither --size nor --scale; "
+            "--max-range crops them"
         )
     if options.scale not in (None, *SQUARE_ROOTS):
         raise SettingError(f"scale must be one of {', '.join(SQUARE_ROOTS)}; got {options.scale!r}")

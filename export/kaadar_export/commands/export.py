@@ -22,11 +22,9 @@ from kaadar.text import printable
 @click.option(
     "--precision",
     type=click.Choice(get_args(Precision)),
-    default="int8",
-    show_default=True,
-    help="Of the widest layer; all else is float32.",
+    help="Of the widest layer; all else is float32.  [default: int8, if that is exact enough]",
 )
-def command(model: Path, output: Path, form: Form, precision: Precision) -> None:
+def command(model: Path, output: Path, form: Form, precision: Precision | None) -> None:
     """Write the checkpoint MODEL as one ONNX file, after checking that the two agree."""
     spare_inputs(output, model)
     from kaadar_export.api import export

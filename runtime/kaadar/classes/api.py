@@ -9,6 +9,7 @@ from kaadar.classes import calibrating, enrolling
 from kaadar.classes.labelled import DataSet, Inputs, Labels, from_arrays, negatives_from_arrays
 from kaadar.classes.model import Model
 from kaadar.errors import DataError
+from kaadar.model.card import Intake
 
 Rest = ParamSpec("Rest")
 
@@ -27,12 +28,10 @@ def enroll(
     force: bool = False,
 ) -> Model[Any]:
     """A new model with classes added, replaced or removed. `labels` may be one name for all."""
-    window = model.intake.window
+    intake = model.intake
     names = [remove] if isinstance(remove, str) else [str(name) for name in remove]
-    data = _data_set(frames, labels, window, groups)
-    new = enrolling.enroll_classes(
-        model, data, negatives_from_arrays(negatives, window), names, seed
-    )
+    data = _data_set(frames, labels, intake, groups)
+    new = enrolling.enroll_classes(model, data, _negatives(negatives, intake), names, seed)
     if not force:
         new.refuse_harm(FORCE)
     return new
@@ -50,23 +49,27 @@ def calibrate(
     force: bool = False,
 ) -> Model[Any]:
     """A new model with other thresholds, as `kaadar calibrate` makes it."""
-    window, aims = model.intake.window, calibrating.Aims(accept, false_alarms, sensitivity)
-    data = _data_set(frames, labels, window)
-    new = calibrating.recalibrate(model, data, negatives_from_arrays(negatives, window), aims)
+    intake, aims = model.intake, calibrating.Aims(accept, false_alarms, sensitivity)
+    data = _data_set(frames, labels, intake)
+    new = calibrating.recalibrate(model, data, _negatives(negatives, intake), aims)
     if not force:
         new.refuse_harm(FORCE)
     return new
 
 
 def _data_set(
-    frames: Inputs | None, labels: Labels | str | None, window: int, groups: Labels | None = None
+    frames: Inputs | None, labels: Labels | str | None, intake: Intake, groups: Labels | None = None
 ) -> DataSet | None:
     if frames is None:
         return None
     if labels is None:
         raise DataError("the frames need labels")
     labels = [labels] * len(frames) if isinstance(labels, str) else labels
-    return from_arrays(frames, labels, window, groups)
+    return from_arrays(frames, labels, intake.window, groups, intake.front_end)
+
+
+def _negatives(frames: Inputs | None, intake: Intake) -> DataSet | None:
+    return negatives_from_arrays(frames, intake.window, intake.front_end)
 
 
 def accepting_paths(

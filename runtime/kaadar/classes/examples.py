@@ -81,6 +81,7 @@ class Collector:
         self._bytes = 0
 
     def add(self, labelled: LabelledFrames, intake: Intake) -> None:
+        intake = msgspec.structs.replace(intake, front_end=None)  # the maps are formed already
         if labelled.labels[:1] == [NO_CLASS]:
             labelled, intake = _as_negatives(labelled, intake)
         margin, name = math.ceil(MARGIN * max(intake.shape[1:])), labelled.name

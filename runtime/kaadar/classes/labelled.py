@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -16,6 +16,8 @@ from kaadar.files.labels import label_names
 from kaadar.files.layout import Layout
 from kaadar.files.listing import DataFile
 from kaadar.model.frames import Array, as_numbers, frame_shape
+from kaadar.radar.description import FrontEnd
+from kaadar.radar.maps import form_maps
 from kaadar.text import dimensions
 
 Inputs = Array | Sequence[ArrayLike]  # frames; for a model with a window, clips of any length
@@ -33,7 +35,7 @@ class LabelledFrames:
 
     name: str
     first: int
-    frames: Array  # (N, channels, height, width)
+    frames: Array  # (N, channels, height, width); raw ones have been formed into maps
     labels: Sequence[str | None]
     group: Hashable | None = None  # frames of one group are never split by holding out
     is_picture: bool = False
@@ -57,7 +59,8 @@ def from_chunks(
     window, leading_axes = layout.window or 1, set()
     sizes = {file.path: file.path.stat().st_size + 1 if file.path.exists() else 1 for file in files}
     ends, total = dict(zip(sizes, accumulate(sizes.values()), strict=True)), sum(sizes.values())
-    for number, parts in enumerate(by_recording(chunks, lambda chunk: chunk)):
+    formed = (_formed(chunk, layout.front_end) for chunk in chunks)
+    for number, parts in enumerate(by_recording(formed, lambda chunk: chunk)):
         for run in [_whole(parts)] if window > 1 else ([part] for part in parts):
             chunk, file, last = run[0], run[0].file, run[-1]
             leading_axes.add(file.assumed_rows)
@@ -82,16 +85,28 @@ def from_chunks(
         )
 
 
+def _formed(chunk: Chunk, front_end: FrontEnd | None) -> Chunk:
+    if chunk.file.capture and not front_end:
+        raise DataError(
+            f"{chunk.source.path} holds raw frames, but the first file holds formed ones"
+        )
+    return replace(chunk, frames=form_maps(chunk.frames, front_end)) if front_end else chunk
+
+
 def _whole(parts: Iterator[Chunk]) -> list[Chunk]:
     """A recording's chunks, unless its first shows that it is too long to hold."""
     first = next(parts)
     if not first.file.holds_clips:
-        check_size(4 * first.file.rows * math.prod(first.file.row_shape))
+        check_size(4 * first.file.rows * math.prod(first.frames.shape[1:]))
     return [first, *parts]
 
 
 def from_arrays(
-    frames: Inputs, labels: Labels | None, window: int, groups: Labels | None = None
+    frames: Inputs,
+    labels: Labels | None,
+    window: int,
+    groups: Labels | None = None,
+    front_end: FrontEnd | None = None,
 ) -> Iterator[LabelledFrames]:
     if isinstance(frames, str):
         raise DataError(f"frames are arrays here, and not a path such as {frames!r}")
@@ -104,6 +119,10 @@ def from_arrays(
         if NO_LABEL in names:
             raise DataError(f"label {names.index(NO_LABEL)} is empty")
     items = [as_numbers(item) for item in frames]
+    if front_end and window > 1:
+        items = [form_maps(clip, front_end) for clip in items]
+    elif front_end:
+        items = [form_maps(frame[None], front_end)[0] for frame in items]
     owners = [None] * len(items) if groups is None else np.asarray(groups).tolist()
     if window > 1:
         for index, (clip, owner) in enumerate(zip(items, owners, strict=True)):
@@ -120,8 +139,12 @@ def from_arrays(
         yield LabelledFrames("the frames", first, stacked, names[part], owner)
 
 
-def negatives_from_arrays(frames: Inputs | None, window: int) -> Iterator[LabelledFrames] | None:
-    return None if frames is None else from_arrays(frames, [NO_CLASS] * len(frames), window)
+def negatives_from_arrays(
+    frames: Inputs | None, window: int, front_end: FrontEnd | None
+) -> Iterator[LabelledFrames] | None:
+    if frames is None:
+        return None
+    return from_arrays(frames, [NO_CLASS] * len(frames), window, None, front_end)
 
 
 def _with_channels(frames: Array) -> Array:

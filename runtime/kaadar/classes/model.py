@@ -93,5 +93,9 @@ class Model(Generic[AnyEncoder]):
         frames, intake = as_numbers(frames), self.intake
         if intake.window > 1:
             frames = frames.reshape(-1, *frames.shape[2:])
-        inputs = prepare(frames, intake)[0].reshape(-1, intake.window, *intake.shape)
+        return self.judge(prepare(frames, intake)[0])
+
+    def judge(self, inputs: Array) -> Outputs:
+        """The same for inputs that are prepared already."""
+        inputs = inputs.reshape(-1, self.intake.window, *self.intake.shape)
         return self.gallery.judge(*self.encoder(inputs))

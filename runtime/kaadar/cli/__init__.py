@@ -13,7 +13,10 @@ from kaadar.text import printable
 # The one place where the runtime names the packages that depend on it.
 COMMANDS = {
     "demo": ("kaadar_export.commands.demo", "See the whole job on simulated radar chips."),
-    "simulate": ("kaadar_train.commands.simulate", "Write a labelled ISAR-like data set."),
+    "simulate": (
+        "kaadar_train.commands.simulate",
+        "Write labelled chips, or raw gesture captures.",
+    ),
     "inspect": ("kaadar.cli.inspect", "Show a model's card, or what would be read from data."),
     "train": ("kaadar_train.commands.train", "Learn classes from labelled frames."),
     "enroll": ("kaadar_export.commands.enroll", "Add, replace or remove classes in seconds."),

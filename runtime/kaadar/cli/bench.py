@@ -23,11 +23,13 @@ BATCH_BYTES = 8 * 2**20
 @click.argument("model", type=options.FILE)
 @options.as_json
 def command(model: Path, as_json: bool) -> None:
-    """Time MODEL on random float32 frames, in this process and through a server on loopback."""
+    """Time MODEL on random frames, in this process and through a server on loopback."""
     classifier = Classifier(model)
-    shape = classifier.card.shape
+    shape, front_end = classifier.card.sent_shape, classifier.card.front_end
     count = max(BATCH_BYTES // (4 * int(np.prod(shape))), 4 * classifier.card.window)
     frames = np.random.default_rng(0).random((min(count, 4096), *shape), np.float32)
+    if front_end:
+        frames = (1000 * frames).astype(front_end.radar.raw_type)
     stream, endless = classifier.stream(), itertools.cycle(frames)
     stream.extend(frames)  # so that no window is still filling
     figures = {

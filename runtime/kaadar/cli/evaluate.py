@@ -74,7 +74,8 @@ def command(
 def _tiles(chunks: Iterable[Chunk], intake: Intake) -> Iterator[Chunk]:
     for chunk in chunks:
         frames = cut_up_scenes(chunk.frames, intake)
-        yield replace(chunk, frames=centre_crop(frames, *intake.shape[1:]))
+        frames = frames if intake.front_end else centre_crop(frames, *intake.shape[1:])
+        yield replace(chunk, frames=frames)
 
 
 def _noting_places(cases: Iterable[Case], places: list[tuple[str, int]]) -> Iterator[Case]:

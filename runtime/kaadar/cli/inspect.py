@@ -1,6 +1,9 @@
 import tempfile
+from collections import Counter
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
@@ -9,12 +12,15 @@ from kaadar.cli import CHECKPOINT_READER, options
 from kaadar.cli.display import card_rows, json_line, progress, report_failures
 from kaadar.cli.outputs import new_file, spare_inputs
 from kaadar.errors import DataError
+from kaadar.files.capture_survey import CaptureSurvey
 from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
 from kaadar.files.listing import find_labelled
 from kaadar.files.survey import Survey
 from kaadar.model.card import Card
 from kaadar.text import dimensions, printable, some, table
+
+MOST_NOTES = 6
 
 
 @click.command()
@@ -23,7 +29,7 @@ from kaadar.text import dimensions, printable, some, table
     "--sheet",
     type=new_file,
     metavar="FILE",
-    help="Where to write the contact sheet of data, a PNG; by default a temporary file.",
+    help="Where to write the picture of the data, a PNG; by default a temporary file.",
 )
 @options.as_json
 @options.file_layout
@@ -54,11 +60,12 @@ def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) ->
     spare_inputs(sheet, path)
     failures: list[DataError] = []
     sources = progress(find_labelled(path, strict=False), "reading")
-    survey = Survey(read_chunks(sources, layout, failures.append))
+    raw = CaptureSurvey()
+    survey = Survey(raw.watch(read_chunks(sources, layout, failures.append)))
     if survey.frames:
         sheet = sheet or Path(tempfile.mkdtemp(prefix="kaadar-"), "sheet.png")
-        survey.draw(sheet)
-        summary = survey.summary()
+        (raw if raw.captures else survey).draw(sheet)
+        summary = survey.summary() | (raw.summary() if raw.captures else {})
         if as_json:
             click.echo(json_line({**summary, "sheet": str(sheet)}))
         else:
@@ -67,11 +74,33 @@ def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) ->
                 for name, each in summary["classes"].items()
             ]
             click.echo(table([("CLASS", "FILES", "FRAMES", "SHAPE"), *classes]) + "\n")
-            click.echo(
-                f"{summary['frames']} frames of {', '.join(summary['types'])}, from "
-                f"{summary['least']:.6g} to {summary['most']:.6g}; scale {summary['scale']}"
-            )
+            click.echo("\n".join(_about_radars(raw) if raw.captures else _about_values(summary)))
             if summary["not_finite"]:
                 click.echo(f"{summary['not_finite']} frames hold NaN or infinity")
-            click.echo(printable(f"contact sheet: {sheet}"))
+            click.echo(printable(f"{'picture' if raw.captures else 'contact sheet'}: {sheet}"))
     report_failures(failures)
+
+
+def _about_values(summary: dict[str, Any]) -> Iterator[str]:
+    yield (
+        f"{summary['frames']} frames of {', '.join(summary['types'])}, from "
+        f"{summary['least']:.6g} to {summary['most']:.6g}; scale {summary['scale']}"
+    )
+
+
+def _about_radars(raw: CaptureSurvey) -> Iterator[str]:
+    for radar, captures in raw.by_radar():
+        echo, ranges = max(each.strongest for each in captures), radar.ranges
+        notes = Counter(note for each in captures for note in each.capture.found)
+        rows = [
+            ("radar", radar),
+            ("range", f"{ranges[0]:.3g} to {ranges[-1]:.3g} m, in steps of {radar.range_step:.3g}"),
+            ("speed", f"up to {abs(radar.speeds[0]):.3g} m/s, in steps of {radar.speed_step:.3g}"),
+            (
+                "frame rate",
+                f"{radar.frame_rate:.3g} a second" if radar.frame_rate else "not stated",
+            ),
+            ("strongest", f"{echo.range:.3g} m, {echo.speed:.3g} m/s (receding is positive)"),
+            *(("found", note) for note, _ in notes.most_common(MOST_NOTES)),
+        ]
+        yield table(rows) + "\n"

@@ -102,6 +102,11 @@ def file_layout(command: Command) -> Command:
         "I and Q. For example NHWC, HWQ, or WH to transpose.",
     )
     @click.option("--label-array", metavar="NAME", help="The array that holds a file's labels.")
+    @click.option(
+        "--radar",
+        type=FILE,
+        help="TI's .cfg or mmWave Studio's JSON, for a capture that does not describe itself.",
+    )
     @functools.wraps(command)
     def with_layout(
         arrays: tuple[str, ...],
@@ -109,12 +114,15 @@ def file_layout(command: Command) -> Command:
         frame_shape: tuple[int, ...] | None,
         axes: str | None,
         label_array: str | None,
+        radar: Path | None,
         **others: Any,
     ) -> None:
         from kaadar.files.layout import Layout  # imports NumPy, which --help does not need
+        from kaadar.radar.settings_files import read_radar
 
         if axes and frame_axis:
             raise click.UsageError("--axes says where the frames are, so leave out --frame-axis")
-        command(layout=Layout(arrays, frame_axis, frame_shape, axes, label_array), **others)
+        stated = read_radar(radar) if radar else None
+        command(layout=Layout(arrays, frame_axis, frame_shape, axes, label_array, stated), **others)
 
     return with_layout

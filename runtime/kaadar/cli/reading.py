@@ -9,11 +9,14 @@ from kaadar.classes.labelled import NO_CLASS, DataSet, from_chunks
 from kaadar.cli.display import progress
 from kaadar.files.datasets import labelled, read_chunks
 from kaadar.files.layout import Layout
-from kaadar.files.listing import find_labelled
+from kaadar.files.listing import DataFile, find_labelled
 
 
 def read_data_set(data: Path, layout: Layout, label: str | None = None) -> DataSet:
-    files = find_labelled(data, label)
+    return read_files(find_labelled(data, label), layout)
+
+
+def read_files(files: list[DataFile], layout: Layout) -> DataSet:
     return from_chunks(labelled(read_chunks(progress(files, "reading"), layout)), files, layout)
 
 

@@ -45,6 +45,7 @@ def setting(name: str, meaning: str, **details: Any) -> Callable[[Command], Comm
 @setting("record", "Keep frames and their decisions in this folder.", type=options.FOLDER)
 @setting("record-only", "Which frames to keep.", type=click.Choice(["all", "unknown"]))
 @setting("record-limit", "Stop recording at this size.", type=POSITIVE, metavar="MIB")
+@setting("dca1000", "Also take the UDP stream of TI's capture card here.", metavar="HOST:PORT")
 @setting("gnuradio", "Also take raw items from the GNU Radio ZMQ sink here.", metavar="ENDPOINT")
 @setting("gnuradio-socket", "The kind of that sink.", type=click.Choice(["pub", "push"]))
 @setting("gnuradio-type", "The type of its items.", type=click.Choice(list(protocol.ITEM_BYTES)))

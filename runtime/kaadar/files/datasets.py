@@ -1,5 +1,6 @@
 """Reading sources as chunks of labelled frames, in bounded memory."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -12,6 +13,8 @@ from kaadar.errors import DataError
 from kaadar.files.layout import CHUNK_BYTES, FrameFile, Layout, open_frames
 from kaadar.files.listing import DataFile
 from kaadar.model.frames import Array
+
+log = logging.getLogger(__name__)
 
 MOST_GATHERED = 256
 
@@ -60,6 +63,8 @@ def _chunks(source: DataFile, layout: Layout) -> Iterator[Chunk]:
             length = file.row_shape[0] if file.holds_clips else file.rows
             _check_spans(source, len(parts) if are_frames else length)
             own = _own_labels(source, file, layout)
+            for finding in file.capture.amiss if file.capture else ():
+                log.warning("%s: %s", source.path, finding)
             for first, rows in file.chunks():
                 labels = own and own[first : first + len(rows)]
                 if file.holds_clips:

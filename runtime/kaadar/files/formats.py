@@ -12,6 +12,7 @@ from kaadar.files.npy import open_npy, open_npz
 from kaadar.files.pictures import open_picture, open_tiff
 from kaadar.files.stored import Cells, Stored, check_frame_size, check_loadable
 from kaadar.files.tables import TEXT_SUFFIXES, open_text
+from kaadar.radar.ti import WordFiles
 
 _MATLAB_BYTES = {"logical": 1, "int8": 1, "uint8": 1, "int16": 2, "uint16": 2, "single": 4}
 
@@ -79,12 +80,17 @@ def open_mstar(path: Path, resources: ExitStack) -> dict[str, Stored]:
     return {"magnitude": values.reshape(shape)}
 
 
+def open_words(path: Path, resources: ExitStack) -> dict[str, Stored]:
+    return {"words": WordFiles(path)}
+
+
 OPENERS: dict[str, Opener] = {
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".bmp"), open_picture),
     **dict.fromkeys((".tif", ".tiff"), open_tiff),
     ".npy": open_npy,
     ".npz": open_npz,
     ".mat": open_matlab,
+    ".bin": open_words,
     **dict.fromkeys((".h5", ".hdf5"), open_hdf5),
     **dict.fromkeys(TEXT_SUFFIXES, open_text),
 }

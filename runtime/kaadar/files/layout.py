@@ -12,6 +12,7 @@ import numpy as np
 
 from kaadar.errors import DataError, FrameError, KaadarError
 from kaadar.files.axes import Arranged, fit_axes, infer_axes, plain_axes
+from kaadar.files.captures import Capture, as_wanted, find_captures, from_array
 from kaadar.files.formats import OPENERS, opener_for
 from kaadar.files.labels import find_label_array, label_array_beside, label_names, read_labels
 from kaadar.files.pictures import PAGES
@@ -25,6 +26,7 @@ from kaadar.files.stored import (
 from kaadar.lfs import lfs_cause
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array, check_shape
+from kaadar.radar.description import FrontEnd, Radar
 from kaadar.text import dimensions, some
 
 log = logging.getLogger(__name__)
@@ -43,11 +45,19 @@ class Layout:
     frame_shape: tuple[int, ...] | None = None  # of frames stored flat
     axes: str | None = None  # a letter for each, as in `axes.py`
     label_array: str | None = None
+    radar: Radar | None = None  # of raw frames that do not describe themselves
     window: int | None = None  # not yet known to `inspect`
     model: Intake | None = None  # frames that it cannot take are an error
+    front_end: FrontEnd | None = None  # likewise; a new model has it before it has an intake
 
     def for_model(self, model: Intake) -> "Layout":
-        return replace(self, window=model.window, model=model)
+        return replace(self, window=model.window, model=model, front_end=model.front_end)
+
+    @property
+    def takes_arrays_as_they_are(self) -> bool:
+        """Whether even a maker's recording is to be read as plain arrays, and not as raw frames."""
+        is_said = self.arrays or self.axes or self.frame_axis or self.frame_shape
+        return bool(self.model or is_said) and not (self.front_end or self.radar)
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ class FrameFile:
     is_picture: bool = False
     assumed_rows: int = 0  # the length of a first axis that might also have been channels
     contents: str = ""  # of a file with several arrays, for messages
+    capture: Capture | None = None  # if the frames are raw
 
     @property
     def rows(self) -> int:
@@ -93,7 +104,10 @@ def open_frames(path: Path, layout: Layout) -> Iterator[list[FrameFile]]:
         )
     try:
         with ExitStack() as resources:
-            parts = _arrange(opener(path, resources), layout, path.suffix.lower() == ".mat")
+            named = opener(path, resources)
+            parts = _raw(path, named, layout) or _arrange(
+                named, layout, path.suffix.lower() == ".mat"
+            )
             for part in parts:
                 _check(part, layout)
             yield parts
@@ -108,13 +122,33 @@ def open_frames(path: Path, layout: Layout) -> Iterator[list[FrameFile]]:
         raise DataError(f"cannot read {path}: {lfs_cause(path) or why}") from error
 
 
+def _raw(path: Path, named: Mapping[str, Stored], layout: Layout) -> list[FrameFile]:
+    """The file's captures, or none if its frames are formed already."""
+    is_words = path.suffix.lower() == ".bin"
+    wanted = layout.front_end.radar if layout.front_end else None
+    if layout.model and not wanted and (is_words or layout.radar):
+        raise DataError("it holds a radar's raw frames, but the model was trained on formed ones")
+    if layout.takes_arrays_as_they_are and not is_words:
+        return []
+    captures = find_captures(path, named, layout.radar, wanted)
+    if not captures and (radar := layout.radar or wanted):
+        named = with_parts_joined({n: as_complex_if_records(each) for n, each in named.items()})
+        captures = [from_array(named[_choose(named, layout)[0]], radar)]
+    if wanted:
+        whose = "the model" if layout.model else "the first capture"
+        captures = [as_wanted(each, wanted, whose) for each in captures]
+    return [FrameFile([each.arranged], capture=each) for each in captures]
+
+
 def _check(part: FrameFile, layout: Layout) -> None:
     check_frame_size(part.row_shape)
+    if not part.rows:
+        raise DataError("it holds no frames")
     if part.holds_clips and layout.window == 1:
         raise DataError(
             f"its rows are clips of {dimensions(part.row_shape)}, which need a --window"
         )
-    if layout.model:
+    if layout.model and not part.capture:
         try:
             check_shape(part.row_shape[-3:], layout.model)
         except FrameError as error:

@@ -11,14 +11,18 @@ from kaadar.errors import DataError
 from kaadar.files.formats import opener_for
 from kaadar.files.labels import class_name
 from kaadar.files.lists import Span, is_list, read_list
-from kaadar.files.tables import is_note
+from kaadar.files.tables import TEXT_SUFFIXES, is_note
+from kaadar.radar import infineon, ti
+from kaadar.radar.settings_files import SUFFIXES as SETTINGS_SUFFIXES
 from kaadar.text import some
 
 log = logging.getLogger(__name__)
 
 MAX_DEPTH = 32
 _STRAY = re.compile(
-    r"[.~]|__MACOSX$|@eaDir$|thumbs\.db$|desktop\.ini$|(readme|licen[cs]e)(\.\w+)?$", re.IGNORECASE
+    r"[.~]|__MACOSX$|@eaDir$|thumbs\.db$|desktop\.ini$|(readme|licen[cs]e)(\.\w+)?$"
+    r"|.*_LogFile\.(csv|txt)$",  # TI's recorder leaves one beside each capture
+    re.IGNORECASE,
 )
 _SPLIT = re.compile(
     r"(train|test|val|valid|validation|eval|dev)(ing)?[-_ ]?(set|data)?\d*", re.IGNORECASE
@@ -48,7 +52,14 @@ def find_files(paths: Iterable[Path], needs_labels: bool = False) -> list[DataFi
                     files.append(DataFile(entry, spans))
         else:
             files.append(DataFile(path))
-    return files
+    return _without_continuations(files)
+
+
+def _without_continuations(files: list[DataFile]) -> list[DataFile]:
+    """A capture that is split over files is read whole with its first."""
+    words = {file.path for file in files if file.path.suffix.lower() == ".bin"}
+    later = {path for path in words if ti.first_part(path) in words - {path}}
+    return [file for file in files if file.path not in later]
 
 
 def every_file(path: Path) -> list[Path]:
@@ -70,7 +81,7 @@ def find_labelled(data: Path, label: str | None = None, strict: bool = True) -> 
     if label is None and (listing := _list_beside_its_files(data)):
         log.info("taking the labels from %s", listing)
         return find_files([listing], needs_labels=strict)
-    files = [(file, file.parts[len(data.parts) :]) for file in _data_files(data)]
+    files = [(file, _place(file, data)) for file in _data_files(data)]
     if label is None and all(len(parts) == 1 for _, parts in files):
         label = data.resolve().name
     if label is None:
@@ -78,11 +89,21 @@ def find_labelled(data: Path, label: str | None = None, strict: bool = True) -> 
     else:
         files = [(file, (label, *parts)) for file, parts in files]
     spans = {parts[0]: (Span(class_name(parts[0])),) for _, parts in files}
-    return [
-        DataFile(file, spans[parts[0]], Path(*parts[:2]) if len(parts) > 2 else None)
-        for file, parts in files
-        if len(parts) > 1
-    ]
+    return _without_continuations(
+        [
+            DataFile(file, spans[parts[0]], Path(*parts[:2]) if len(parts) > 2 else None)
+            for file, parts in files
+            if len(parts) > 1
+        ]
+    )
+
+
+def _place(file: Path, data: Path) -> tuple[str, ...]:
+    """The names from `data` down to a file. Infineon's recording folder counts as one file."""
+    parts = file.parts[len(data.parts) :]
+    if not infineon.is_recording(file):
+        return parts
+    return parts[:-2] if len(parts) > 3 else (*parts[:-2], file.name)
 
 
 def _list_beside_its_files(data: Path) -> Path | None:
@@ -136,9 +157,15 @@ def _data_files(folder: Path) -> list[Path]:
             notes.append(str(file.relative_to(folder)))
         else:
             files.append(file)
+    if words := [file for file in files if file.suffix.lower() == ".bin"]:
+        rest = [f for f in files if f.suffix.lower() not in (".bin", ".npz", *TEXT_SUFFIXES)]
+        if rest:  # among formed frames, this suffix is more likely something else
+            files, others = [f for f in files if f not in words], others + [f.name for f in words]
+        else:
+            others = [name for name in others if not name.lower().endswith(SETTINGS_SUFFIXES)]
     if not files:
-        rest = some([*notes, *others])
-        raise DataError(f"{folder} holds no data files" + (f", only {rest}" if rest else ""))
+        held = some([*notes, *others])
+        raise DataError(f"{folder} holds no data files" + (f", only {held}" if held else ""))
     if notes:
         log.warning("left out, since they hold words and no table of numbers: %s", some(notes))
     if others:
@@ -149,7 +176,14 @@ def _data_files(folder: Path) -> list[Path]:
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if len(above) > MAX_DEPTH or folder.resolve() in above:
         raise DataError(f"{folder} links back to itself, or is over {MAX_DEPTH} folders deep")
-    for entry in _entries(folder):
+    entries = _entries(folder)
+    # Whatever else Infineon's tools leave beside the frames describes them, or is another sensor's.
+    sensors = [folder / e.name for e in entries if e.name.startswith(infineon.SENSOR_FOLDER)]
+    frames = (sensor / infineon.FRAMES for sensor in (folder, *sensors))
+    if recordings := [each for each in frames if each.exists() and infineon.is_recording(each)]:
+        yield from recordings
+        return
+    for entry in entries:
         if entry.is_dir():
             yield from _walk(folder / entry.name, (*above, folder.resolve()))
         else:

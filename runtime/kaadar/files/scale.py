@@ -52,7 +52,11 @@ def warn_of_decibels(chunks: Iterable[Chunk], scale: Scale) -> Iterator[Chunk]:
     """Pass chunks on, and say why if a model in `scale` is bound to call them unknown."""
     vote = ScaleVote()
     for chunk in chunks:
-        if scale in ("magnitude", "power") and vote.frames < FRAMES_CHECKED:
+        if (
+            scale in ("magnitude", "power")
+            and vote.frames < FRAMES_CHECKED
+            and not chunk.file.capture
+        ):
             vote.add(chunk.frames[:FRAMES_CHECKED])
         yield chunk
     if vote.scale == "db":

@@ -52,7 +52,8 @@ class Survey:
             frames = as_float32(chunk.frames)
             finite = np.isfinite(frames)
             self.frames += len(frames)
-            self._vote.add(chunk.frames)
+            if not chunk.file.capture:
+                self._vote.add(chunk.frames)
             self._types.add(chunk.frames.dtype.name)
             self._not_finite += int((~finite.all(axis=(1, 2, 3))).sum())
             self._least = float(frames.min(where=finite, initial=self._least))

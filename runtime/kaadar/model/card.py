@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from kaadar.errors import ModelError
+from kaadar.radar.description import FrontEnd, Radar
 from kaadar.text import dimensions
 
 CARD_KEY = "kaadar.card"
@@ -28,6 +29,16 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
     crop: bool = False  # larger frames are centre-cropped
     scale: Scale = "magnitude"
     least: tuple[int, int] | None = None  # smaller frames are padded, down to this height and width
+    front_end: FrontEnd | None = None  # frames come raw, and `shape` is that of their maps
+
+    @property
+    def radar(self) -> Radar | None:
+        return self.front_end.radar if self.front_end else None
+
+    @property
+    def sent_shape(self) -> tuple[int, ...]:
+        """One frame, as a sensor sends it."""
+        return self.front_end.radar.raw_shape if self.front_end else self.shape
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -36,6 +47,9 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def sizes_taken(intake: Intake) -> str:
+    if front_end := intake.front_end:
+        reach = front_end.radar.ranges[front_end.bins - 1]
+        return f"raw {front_end.radar}, for maps of {dimensions(intake.shape)} up to {reach:.2f} m"
     padded = f", and pads frames down to {dimensions(intake.least)}" if intake.least else ""
     return dimensions(intake.shape) + " or larger" * intake.crop + padded
 

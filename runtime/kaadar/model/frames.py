@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kaadar.errors import FrameError
 from kaadar.model.card import Intake, Scale, sizes_taken
+from kaadar.radar.maps import check_raw, form_maps
 from kaadar.text import dimensions
 
 Array = NDArray[Any]
@@ -47,6 +48,14 @@ def check_shape(shape: tuple[int, ...], intake: Intake) -> tuple[int, int, int]:
     return given
 
 
+def check_format(shape: tuple[int, ...], dtype: str, intake: Intake) -> None:
+    """Refuse frames that `prepare` could not take."""
+    if intake.front_end:
+        check_raw(shape, np.dtype(dtype).kind, intake.front_end.radar)
+    else:
+        check_shape(shape, intake)
+
+
 def centre_crop(frames: Array, height: int, width: int, margin: int = 0) -> Array:
     """Cut out the centre, with as much of `margin` around it as there is on both sides."""
     top, left = max(frames.shape[-2] - height, 0) // 2, max(frames.shape[-1] - width, 0) // 2
@@ -70,7 +79,12 @@ def centre_pad(frames: Frames, height: int, width: int) -> Frames:
 def cut_up_scenes(frames: Array, intake: Intake) -> Array:
     """(N, channels, height, width) frames or, if they are scenes, the tiles that cover them."""
     (*_, rows, columns), (channels, height, width) = frames.shape, intake.shape
-    if intake.window > 1 or rows <= SCENE_SIDES * height or columns <= SCENE_SIDES * width:
+    if (
+        intake.front_end
+        or intake.window > 1
+        or rows <= SCENE_SIDES * height
+        or columns <= SCENE_SIDES * width
+    ):
         return frames
     frames = centre_crop(frames, rows - rows % height, columns - columns % width)
     tiles = frames.reshape(-1, channels, rows // height, height, columns // width, width)
@@ -121,6 +135,8 @@ def prepare(frames: Array, intake: Intake, margin: int = 0) -> tuple[Frames, lis
     Also gives the positions of frames that are not finite. These come back as zeros, so that
     they cannot harm the rest of a batch.
     """
+    if intake.front_end:
+        frames = form_maps(frames, intake.front_end)
     shape = frames.shape[1:]
     if (1, *shape) == intake.shape:
         frames = frames[:, None]

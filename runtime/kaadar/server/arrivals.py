@@ -1,4 +1,4 @@
-"""What a source hands to the engine: a block of frames, a question, or a rejected message."""
+"""What a source hands to the engine: frames, their loss, a question, or a rejected message."""
 
 import math
 from collections.abc import Hashable
@@ -7,8 +7,8 @@ from typing import final
 
 import msgspec
 
-from kaadar.errors import FrameError, RefusedError
-from kaadar.model.frames import frame_shape
+from kaadar.errors import RefusedError
+from kaadar.text import dimensions
 from kaadar.wire.protocol import ITEM_BYTES, MAX_NAME
 
 Peer = tuple[bytes, ...]  # where something came from; only its source gives this a meaning
@@ -24,10 +24,9 @@ class FrameFormat(msgspec.Struct, frozen=True, gc=False):
 def frame_format(dtype: str, shape: tuple[int, ...]) -> FrameFormat:
     if dtype not in ITEM_BYTES:
         raise RefusedError("dtype", f"dtype {dtype[:40]!r} is none of {', '.join(ITEM_BYTES)}")
-    try:
-        return FrameFormat(dtype, shape, ITEM_BYTES[dtype] * math.prod(frame_shape(shape)))
-    except FrameError as error:
-        raise RefusedError("shape", str(error)) from error
+    if not shape or 0 in shape:
+        raise RefusedError("shape", f"a frame has axes, none empty; got {dimensions(shape)}")
+    return FrameFormat(dtype, shape, ITEM_BYTES[dtype] * math.prod(shape))
 
 
 @final
@@ -57,6 +56,18 @@ class FrameBlock(msgspec.Struct, gc=False):
 
 
 @final
+class Loss(msgspec.Struct, gc=False):
+    """Frames that a source knows will never come."""
+
+    peer: Peer
+    sender: Hashable
+    stream: str
+    seq: int
+    count: int
+    serial: None = None
+
+
+@final
 class Question(msgspec.Struct, gc=False):
     peer: Peer
     op: str
@@ -76,4 +87,4 @@ class Rejection(msgspec.Struct):
     answered: int = 0
 
 
-Arrival = FrameBlock | Question | Rejection
+Arrival = FrameBlock | Loss | Question | Rejection

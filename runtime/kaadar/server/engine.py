@@ -10,9 +10,9 @@ import numpy as np
 
 from kaadar.errors import FrameError, RefusedError
 from kaadar.model.card import Card
-from kaadar.model.frames import check_shape
+from kaadar.model.frames import check_format
 from kaadar.model.scorer import Scorer
-from kaadar.server.arrivals import Arrival, FrameBlock, FrameFormat, Question, Rejection
+from kaadar.server.arrivals import Arrival, FrameBlock, FrameFormat, Loss, Question, Rejection
 from kaadar.server.counters import Ledger
 from kaadar.server.faults import Faults
 from kaadar.server.replies import Replies, Reply, refusal
@@ -89,13 +89,15 @@ class Engine:
                 arrival.sender, arrival.serial, arrival.answered
             ):
                 self._waiting.append(_Resent(arrival))
-            elif type(arrival) is Rejection:
-                self._reject(arrival)
-            else:
+            elif type(arrival) is FrameBlock:
                 try:
                     self._admit(arrival, now, wall_time)
                 except RefusedError as error:
                     self._reject(arrival.rejected(error))
+            elif type(arrival) is Rejection:
+                self._reject(arrival)
+            else:
+                self._lose(arrival, now)
         self._run_batch()
         return self._replies.take()
 
@@ -147,15 +149,24 @@ class Engine:
             self._runs.append(run)
             self._data.append(block.data)
 
+    def _lose(self, loss: Loss, now: float) -> None:
+        try:
+            stream = self._claim(self.streams.by_name.get(loss.stream), loss, now)
+        except RefusedError:
+            self.ledger.total.lost += loss.count
+        else:
+            stream.seen = now
+            self.ledger.total.lost += stream.lose(loss.seq, loss.count)
+
     def _start_batch(self, block: FrameBlock) -> None:
         try:
-            check_shape(block.format.shape, self.scorer.card)
+            check_format(block.format.shape, block.format.dtype, self.scorer.card)
         except FrameError as error:
             raise RefusedError("shape", str(error)) from error
         self._run_batch()
         self._format, self._errors = block.format, block.errors
 
-    def _claim(self, stream: LiveStream | None, block: FrameBlock, now: float) -> LiveStream:
+    def _claim(self, stream: LiveStream | None, block: FrameBlock | Loss, now: float) -> LiveStream:
         if stream is None:
             return self.streams.open(block.stream, block.sender, block.peer, now)
         self._catch_up()  # what came before belongs to the old state, and to the old connection

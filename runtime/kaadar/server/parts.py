@@ -38,6 +38,11 @@ class Parts:
         ]
 
         self.sources: list[Source] = [Router(frames)]
+        if settings.dca1000:
+            from kaadar.server.sources.dca1000 import Dca1000Source
+
+            card = Dca1000Source(settings.dca1000, streams.card.radar, settings.insecure)
+            self.sources.append(enter(closing(card)))
         if settings.gnuradio:
             from kaadar.server.sources.gnuradio import GnuRadioSource
 

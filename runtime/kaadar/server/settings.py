@@ -20,6 +20,7 @@ class Settings:
     record: Path | None = None
     record_only: str = "all"
     record_limit: float = 1024.0  # MiB
+    dca1000: str | None = None
     gnuradio: str | None = None
     gnuradio_socket: str = "pub"
     gnuradio_type: str | None = None

@@ -30,7 +30,11 @@ class StreamState:
     def adopt(self, card: Card) -> None:
         """Carry on with a new model, keeping whatever still means the same under it."""
         old, self._card = self._card, card
-        if (card.input_shape, card.scale) != (old.input_shape, old.scale):
+        if (card.input_shape, card.scale, card.front_end) != (
+            old.input_shape,
+            old.scale,
+            old.front_end,
+        ):
             self.window = Window(card.window)
         self.tracker.patience, self.tracker.has_window = card.patience, card.window > 1
         if self.label not in (None, *card.classes):
@@ -55,6 +59,12 @@ class StreamState:
             return 0
         self.lost += seq - expected
         return seq - expected
+
+    def lose(self, seq: int, count: int) -> int:
+        """Note that frames will never come, and give their number with any before them."""
+        lost = self.arrive(seq, count) + count
+        self.frames, self.lost = self.frames - count, self.lost + count
+        return lost
 
     def observe(self, decisions: list[Decision]) -> list[Event]:
         """Take in the stream's next decisions, and give the events that they make."""

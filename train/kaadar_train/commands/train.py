@@ -28,6 +28,12 @@ from kaadar.text import printable
     type=click.Choice(get_args(Scale)),
     help="What the values are.  [default: magnitude, or db if many frames are negative]",
 )
+@click.option(
+    "--max-range",
+    type=options.Between(0),
+    metavar="METRES",
+    help="Of raw frames, keep no more.  [default: somewhat past whatever moves or differs]",
+)
 @click.option("--val", type=options.EXISTING, help="Set thresholds on this, holding nothing out.")
 @click.option("--unlabelled", type=options.EXISTING, help="More frames to learn features from.")
 @options.negatives("to learn as unknown")
@@ -52,6 +58,7 @@ def command(
     val: Path | None,
     unlabelled: Path | None,
     negatives: Path | None,
+    max_range: float | None,
     layout: Layout,
     **choices: Any,
 ) -> None:
@@ -62,12 +69,16 @@ def command(
     """
     spare_inputs(output, data, val, unlabelled, negatives)
     from kaadar.classes.labelled import NO_LABEL
-    from kaadar.cli.reading import read_data_set, read_negatives
+    from kaadar.cli.reading import read_data_set, read_files, read_negatives
+    from kaadar.files.front_ends import plan_from_files
+    from kaadar.files.listing import find_labelled
     from kaadar_train.checkpoint.file import save
     from kaadar_train.training import Options, train_model
 
-    layout = replace(layout, window=choices["window"])
-    frames = read_data_set(data, layout)
+    files, layout = find_labelled(data), replace(layout, window=choices["window"])
+    choices["front_end"] = front_end = plan_from_files(files, layout, max_range)
+    layout = replace(layout, front_end=front_end)
+    frames = read_files(files, layout)
     if unlabelled:
         frames = chain(frames, read_data_set(unlabelled, layout, NO_LABEL))
     validation = read_data_set(val, layout) if val else None

@@ -11,6 +11,7 @@ from kaadar.classes.labelled import DataSet
 from kaadar.errors import DataError
 from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake, Scale
+from kaadar.radar.description import FrontEnd
 from kaadar.text import dimensions, some
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ def gather(
     size: tuple[int, ...] | None,
     window: int,
     scale: Scale | None,
+    front_end: FrontEnd | None = None,
 ) -> Examples:
     collector, vote, has_complex = Collector(), ScaleVote(), False
     names: dict[Shape, list[str]] = defaultdict(list)
@@ -56,7 +58,7 @@ def gather(
     if scale is None and vote.may_be_i_and_q:
         log.warning("the two channels look like I and Q; if they are, say --axes NQHW")
     shape, scale = _common_shape(names, not_pictures), scale or vote.scale
-    intake = msgspec.structs.replace(intake, shape=shape, scale=scale)
+    intake = msgspec.structs.replace(intake, shape=shape, scale=scale, front_end=front_end)
     if size is not None:
         least = math.ceil(LEAST_SIDE * smallest[0]), math.ceil(LEAST_SIDE * smallest[1])
         intake = msgspec.structs.replace(intake, least=least)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 
+from kaadar.model.card import Card
+from kaadar.radar.description import Radar
 from kaadar.server.arrivals import FrameFormat
 from kaadar.server.background import Background
 from kaadar.server.engine import Result
@@ -36,6 +38,7 @@ class _Clip:
 
     format: FrameFormat
     window: int
+    radar: Radar | None
     reserved: int  # bytes, for `recent`
     recent: deque[Entry]  # what the next frame's window will hold
     touched: float = 0.0
@@ -43,8 +46,8 @@ class _Clip:
     kept: list[Entry] = field(default_factory=list)
     kept_bytes: int = 0
 
-    def continues(self, layout: FrameFormat, window: int, seq: int) -> bool:
-        if (self.format, self.window) != (layout, window):
+    def continues(self, layout: FrameFormat, window: int, radar: Radar | None, seq: int) -> bool:
+        if (self.format, self.window, self.radar) != (layout, window, radar):
             return False
         return not self.recent or 0 <= seq - self.recent[-1][1].seq - 1 <= EVENTS.most_bridged
 
@@ -121,14 +124,16 @@ class Recorder(Sink):
             for start in range(0, len(block.data), block.format.size):
                 entry = block.data[start : start + block.format.size], next(decisions)
                 if entry[1].state not in ("shed", "refused"):
-                    self._add(entry, block.format, result.card.window, now)
+                    self._add(entry, block.format, result.card, now)
         self._bytes_out += size
         self._frames_out += self._wanted(result.decisions)
 
-    def _add(self, entry: Entry, layout: FrameFormat, window: int, now: float) -> None:
-        decision = entry[1]
+    def _add(self, entry: Entry, layout: FrameFormat, card: Card, now: float) -> None:
+        decision, window, radar = entry[1], card.window, card.radar
         name, is_wanted = decision.stream, decision.state in self._states
-        if name in self._clips and not self._clips[name].continues(layout, window, decision.seq):
+        if name in self._clips and not self._clips[name].continues(
+            layout, window, radar, decision.seq
+        ):
             self._end(name)
         if name not in self._clips:
             reserved = (window - 1) * _size([entry])
@@ -137,7 +142,7 @@ class Recorder(Sink):
                 self._trouble = "not recording every stream: their windows take too much room", now
                 return
             self._reserved += reserved
-            self._clips[name] = _Clip(layout, window, reserved, deque(maxlen=window - 1))
+            self._clips[name] = _Clip(layout, window, radar, reserved, deque(maxlen=window - 1))
         clip = self._clips[name]
         clip.touched = now
         if is_wanted:
@@ -164,7 +169,7 @@ class Recorder(Sink):
     def _write(self, clip: _Clip) -> None:
         # A clip that is too short to decide on is carried into the next file by `recent`.
         if len(clip.kept) >= clip.window:
-            if self._folder.write(clip.kept, clip.format):
+            if self._folder.write(clip.kept, clip.format, clip.radar):
                 self._written += len(clip.kept)
             else:
                 self._unwritten += len(clip.kept)

@@ -11,11 +11,13 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from time import monotonic
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from kaadar.atomic import write_atomically
+from kaadar.radar.description import Radar
 from kaadar.server.arrivals import FrameFormat
 from kaadar.server.background import Background
 from kaadar.stream.decisions import Decision
@@ -40,13 +42,14 @@ class RecordingFolder:
         self._unflushed: deque[Path] = deque(maxlen=MOST_UNFLUSHED)
         self._flusher = Background("recorder's flusher", self._flush)
 
-    def write(self, entries: list[Entry], layout: FrameFormat) -> bool:
+    def write(self, entries: list[Entry], layout: FrameFormat, radar: Radar | None) -> bool:
         """Write one file. If that cannot be done, `problem` says why."""
         data = b"".join(frame for frame, _ in entries)
         frames = np.ndarray((len(entries), *layout.shape), layout.dtype, data)
-        decisions = msgspec.json.encode([decision for _, decision in entries])
+        facts = {"decisions": [decision for _, decision in entries], "radar": radar}
+        texts: dict[str, Any] = {n: np.array(msgspec.json.encode(v)) for n, v in facts.items() if v}
         content = io.BytesIO()
-        np.savez(content, frames=frames, decisions=np.array(decisions))
+        np.savez(content, frames=frames, **texts)
         self.problem = self._store(entries[0][1].stream, content.getbuffer())
         if self.problem:
             log.error("%s", self.problem)

@@ -6,7 +6,7 @@ import zmq
 
 from kaadar.errors import FrameError, HandshakeError, KaadarError, RefusedError, SettingError
 from kaadar.model.card import Card
-from kaadar.model.frames import check_shape
+from kaadar.model.frames import check_format
 from kaadar.server.arrivals import Arrival, FrameBlock, FrameFormat, Peer, Rejection, frame_format
 from kaadar.server.settings import Settings
 from kaadar.server.sources import Source
@@ -86,10 +86,10 @@ class GnuRadioSource(Source):
             raise SettingError("--gnuradio needs --gnuradio-type, since raw items do not tell it")
         self._shape = settings.gnuradio_shape
         try:
-            check_shape(self._shape or card.shape, card)
+            check_format(self._shape or card.sent_shape, settings.gnuradio_type, card)
         except FrameError as error:
             raise SettingError(f"--gnuradio-shape does not fit: {error}") from error
-        self._framer = Framer(frame_format(settings.gnuradio_type, self._shape or card.shape))
+        self._framer = Framer(frame_format(settings.gnuradio_type, self._shape or card.sent_shape))
         self._broke = False
         kind = zmq.SUB if settings.gnuradio_socket == "pub" else zmq.PULL
         self._link = Link(kind, endpoint, configure=_configure)
@@ -111,7 +111,7 @@ class GnuRadioSource(Source):
 
     def adopt(self, card: Card) -> None:
         self._framer.change_format(
-            frame_format(self._framer.format.dtype, self._shape or card.shape)
+            frame_format(self._framer.format.dtype, self._shape or card.sent_shape)
         )
 
     def attend(self) -> None:

@@ -1,0 +1,78 @@
+"""Pictures of values over time, with real axes. They need only Pillow, which a device has."""
+
+import io
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from kaadar.atomic import write_atomically
+from kaadar.model.frames import Array
+from kaadar.text import printable
+
+WIDTH, HEIGHT = 900, 150  # of a panel's own area
+LEFT, TOP, RIGHT, BOTTOM = 70, 24, 20, 34
+INK = "#222222"
+MOST_DECIBELS = 60.0
+
+
+class Panel:
+    """A heat map of (time, bins) magnitudes, in decibels, whose first bin lies at the bottom."""
+
+    def __init__(
+        self, title: str, values: Array, bins: Sequence[float], unit: str, span: tuple[float, float]
+    ) -> None:
+        self.image = Image.new("RGB", (LEFT + WIDTH + RIGHT, TOP + HEIGHT + BOTTOM), "white")
+        self.image.paste(_heat(values), (LEFT, TOP))
+        self.draw, self._span = ImageDraw.Draw(self.image), span
+        self.write((LEFT, TOP - 4), title, "lb")
+        self.write((4, TOP - 4), unit, "lb")
+        # Each bin is as high as the next, even where a pulsed radar spaces them unevenly.
+        heights = TOP + HEIGHT * (1 - (np.arange(len(bins)) + 0.5) / len(bins))
+        for value in _ticks(bins[0], bins[-1], 4):
+            y = float(np.interp(value, bins, heights))
+            self.draw.line((LEFT - 4, y, LEFT, y), INK)
+            self.write((LEFT - 7, y), f"{value:g}", "rm")
+
+    def x(self, time: float) -> float:
+        start, stop = self._span
+        return LEFT + WIDTH * (time - start) / (stop - start)
+
+    def with_time_axis(self, unit: str) -> "Panel":
+        for value in _ticks(*self._span, 10):
+            self.draw.line((self.x(value), TOP + HEIGHT, self.x(value), TOP + HEIGHT + 4), INK)
+            self.write((self.x(value), TOP + HEIGHT + 6), f"{value:g}", "mt")
+        self.write((LEFT + WIDTH, TOP + HEIGHT + 19), unit, "rt")
+        return self
+
+    def write(self, place: tuple[float, float], text: str, anchor: str, colour: str = INK) -> None:
+        plain = printable(text).encode("ascii", "backslashreplace").decode()  # the font's limit
+        self.draw.text(place, plain, colour, ImageFont.load_default(13), anchor)
+
+
+def write_panels(panels: Sequence[Panel], path: Path) -> None:
+    sheet = np.vstack([np.asarray(panel.image) for panel in panels])
+    content = io.BytesIO()
+    Image.fromarray(sheet).save(content, "PNG")
+    write_atomically(path, content.getbuffer())
+
+
+def _heat(values: Array) -> Image.Image:
+    decibels = 20 * np.log10(values.T[::-1].astype(float).clip(min=1e-30))
+    least = max(np.quantile(decibels, 0.1), decibels.max() - MOST_DECIBELS)
+    levels = (decibels - least) / (decibels.max() - least or 1)
+    grey = Image.fromarray((255 * levels.clip(0, 1)).astype(np.uint8))
+    grey = grey.resize((WIDTH, HEIGHT), Image.Resampling.BOX)
+    return ImageOps.colorize(grey, "#10143a", "#fde725", mid="#21918c")
+
+
+def _ticks(least: float, most: float, about: int) -> list[float]:
+    """Round values between two limits."""
+    if most <= least:
+        return [float(f"{least:.3g}")]
+    rough = (most - least) / about
+    steps = (factor * 10.0 ** math.floor(math.log10(rough)) for factor in (1, 2, 5, 10))
+    step = min(steps, key=lambda each: abs(math.log(each / rough)))
+    return [number * step for number in range(math.ceil(least / step), math.floor(most / step) + 1)]
