@@ -48,7 +48,8 @@ def folder(tmp_path_factory, chips):
 
 def run_page(name, folder):
     listeners = {
-        port: socket.create_server(("127.0.0.1", 0)) for port in ("5555", "5556", "6555", "6556")
+        port: socket.create_server(("127.0.0.1", 0))
+        for port in ("4098", "5555", "5556", "6555", "6556")
     }
     ports = {port: str(listener.getsockname()[1]) for port, listener in listeners.items()}
     for listener in listeners.values():
@@ -86,9 +87,15 @@ def test_the_manuals_commands_and_snippets_work(folder):
     assert "sent 240 frames" in run_page("README.md", folder)
 
 
+def test_the_page_on_raw_captures_works(folder):
+    assert "TI frames of 16x2x128" in run_page("docs/radar.md", folder)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        if target.startswith("https://"):
+            continue
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
