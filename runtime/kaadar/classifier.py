@@ -28,18 +28,21 @@ class Classifier(Scorer):
         are raw, it also takes (N, time, channels, height, width) for each clip's last decision.
         """
         frames, card = as_numbers(frames), self.card
-        if card.front_end and frames.size:
-            return self._clip(frames, 0, errors)
-        if frames.ndim == 5 and card.window > 1 and frames.shape[1]:
+        if frames.ndim == 5 and card.window > 1 and frames.shape[1] and not card.radar:
             ends = frames[:, -card.window :]
             return [
                 self._clip(clip, seq + 1 - len(clip), errors)[-1] for seq, clip in enumerate(ends)
             ]
-        if frames.ndim < 3 and (frames.ndim < 2 or card.shape[1] > 1):
+        is_one = (
+            frames.shape == card.sent_shape
+            if card.radar
+            else frames.ndim == 2 and card.shape[1] > 1
+        )
+        if frames.ndim < 2 or is_one:
             if frames.shape == (0,):
                 return []
             raise FrameError(
-                f"expected frames of {dimensions(card.shape)} along a first axis, got "
+                f"expected frames of {dimensions(card.sent_shape)} along a first axis, got "
                 f"{dimensions(frames.shape)}; for a single frame pass frame[None]"
             )
         return self._clip(frames, 0, errors)

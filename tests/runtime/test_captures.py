@@ -15,6 +15,7 @@ from captures import beat, cfg, studio, words, write_acconeer, write_infineon
 from helpers import run, shared_data
 from kaadar.errors import DataError, FrameError
 from kaadar.files.datasets import read_chunks
+from kaadar.files.front_ends import plan_from_files
 from kaadar.files.layout import Layout
 from kaadar.files.listing import find_files, find_labelled
 from kaadar.radar.description import FrontEnd, differences
@@ -79,6 +80,15 @@ def test_swapped_i_and_q_are_found_and_said(tmp_path, lanes):
     path = capture(tmp_path, content, cfg(q_first=True, lanes=lanes))
     assert_finds(inspect(path), 1.0, 1.5)
     assert "the data shows I first" in run("inspect", path).stderr
+
+
+def test_a_distant_class_does_not_swap_i_and_q_for_a_model(tmp_path):
+    for name, metres in (("a_far", 7.6), ("b_near", 1.0)):
+        capture(tmp_path / name, words(beat(metres, 1.5)), cfg())
+    front_end = plan_from_files(find_labelled(tmp_path), Layout(), max_range=9)
+    assert front_end.radar == from_cfg(cfg())
+    (chunk,) = read_chunks(find_files([tmp_path / "a_far"]), Layout(front_end=front_end))
+    assert chunk.frames.tobytes() == words(beat(7.6, 1.5))
 
 
 def test_noise_alone_leaves_the_stated_order(tmp_path):
@@ -158,8 +168,8 @@ def test_settings_as_windows_or_a_console_saves_them(tmp_path):
 
 def test_a_capture_that_cannot_be_framed_says_why(tmp_path):
     content = words(beat(1.0, 1.5))
-    (tmp_path / "in" / "here").mkdir(parents=True)
-    (lone := tmp_path / "in" / "here" / "a.bin").write_bytes(content)
+    (tmp_path / "far" / "down" / "here").mkdir(parents=True)
+    (lone := tmp_path / "far" / "down" / "here" / "a.bin").write_bytes(content)
     assert "--radar" in run("inspect", lone, code=1).stderr
     packets = struct.pack("<II6x", 1, 1456) + content
     assert (
@@ -237,6 +247,9 @@ def test_an_infineon_recording(tmp_path, speed):
 def test_infineon_recordings_in_class_folders(tmp_path):
     for place in ("push", "swipe/1", "swipe/2"):
         write_infineon(tmp_path / "data" / place)
+    (tmp_path / "data/swipe/2/RadarIfxAvian_00").rename(tmp_path / "data/swipe/2/renamed")
+    (tmp_path / "data/swipe/2/meta.json").unlink()
+    assert len(inspect(tmp_path / "data")["captures"]) == 3
     labels = [file.spans[0].label for file in find_labelled(tmp_path / "data")]
     assert labels == ["push", "swipe", "swipe"]
     assert (

@@ -55,6 +55,12 @@ def test_a_restarted_capture_begins_again(size, cut, missed):
     assert after == [(n, None if n < spoilt else frame) for n, frame in enumerate(second)]
 
 
+def test_a_restart_is_seen_though_every_datagram_comes_twice():
+    (first, early), (second, late) = capture(16_384, 5), capture(16_384, 5, seed=1)
+    doubled = [each for datagram in early + late for each in (datagram, datagram)]
+    assert assembled(16_384, doubled) == [*enumerate(first), *enumerate(second)]
+
+
 def test_a_restart_whose_beginning_is_lost_is_followed():
     (_, early), (frames, late) = capture(16_384, 100), capture(16_384, 30, seed=1)
     assert assembled(16_384, early + late[50:])[-25:] == list(enumerate(frames))[5:]

@@ -91,11 +91,14 @@ def _about_values(summary: dict[str, Any]) -> Iterator[str]:
 def _about_radars(raw: CaptureSurvey) -> Iterator[str]:
     for radar, captures in raw.by_radar():
         echo, ranges = max(each.strongest for each in captures), radar.ranges
-        notes = Counter(note for each in captures for note in each.capture.found)
+        speeds = f"up to {abs(radar.speeds[0]):.3g} m/s, in steps of {radar.speed_step:.3g}"
+        notes = Counter(
+            note.partition(" (by ")[0] for each in captures for note in each.capture.found
+        )
         rows = [
             ("radar", radar),
             ("range", f"{ranges[0]:.3g} to {ranges[-1]:.3g} m, in steps of {radar.range_step:.3g}"),
-            ("speed", f"up to {abs(radar.speeds[0]):.3g} m/s, in steps of {radar.speed_step:.3g}"),
+            ("speed", speeds if radar.chirps > 1 else "not measured, since a frame has one sweep"),
             (
                 "frame rate",
                 f"{radar.frame_rate:.3g} a second" if radar.frame_rate else "not stated",

@@ -104,8 +104,10 @@ def file_layout(command: Command) -> Command:
     @click.option("--label-array", metavar="NAME", help="The array that holds a file's labels.")
     @click.option(
         "--radar",
-        type=FILE,
-        help="TI's .cfg or mmWave Studio's JSON, for a capture that does not describe itself.",
+        type=EXISTING,
+        metavar="FILE",
+        help="For raw frames that do not describe themselves: TI's .cfg or mmWave Studio's JSON, "
+        "or a recording with the same settings.",
     )
     @functools.wraps(command)
     def with_layout(
@@ -117,12 +119,12 @@ def file_layout(command: Command) -> Command:
         radar: Path | None,
         **others: Any,
     ) -> None:
-        from kaadar.files.layout import Layout  # imports NumPy, which --help does not need
-        from kaadar.radar.settings_files import read_radar
+        from kaadar.files.front_ends import radar_of  # these import NumPy, and --help must not
+        from kaadar.files.layout import Layout
 
         if axes and frame_axis:
             raise click.UsageError("--axes says where the frames are, so leave out --frame-axis")
-        stated = read_radar(radar) if radar else None
+        stated = radar_of(radar) if radar else None
         command(layout=Layout(arrays, frame_axis, frame_shape, axes, label_array, stated), **others)
 
     return with_layout

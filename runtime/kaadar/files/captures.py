@@ -30,6 +30,7 @@ class Capture:
     frames: Stored  # along the first axis
     found: Sequence[str] = ()  # what checking the data showed
     amiss: Sequence[str] = ()  # the same, where it deserves a warning
+    lead: float = 0.0  # how well the data bears out the stated order of I and Q, in decibels
     is_one_frame: bool = False  # with no first axis
 
     @property
@@ -88,13 +89,18 @@ def _from_words(
 ) -> Capture:
     beside = None if stated else settings_beside(path)
     radar = read_radar(beside) if beside else stated or wanted
-    if radar is None or radar.words is None:
+    if radar is None:
         raise DataError(
             "a DCA1000 capture does not describe itself; give TI's .cfg or mmWave Studio's JSON "
             "with --radar, or put it in the capture's folder"
         )
-    frames, found, amiss = ti.find_frames(words, radar)
-    return Capture(frames.radar, frames, [f"settings from {beside}"] * bool(beside) + found, amiss)
+    if radar.words is None:
+        raise DataError(f"it is a capture of TI's, but the settings or the model are for {radar}")
+    frames, found, amiss, lead = ti.find_frames(words, radar, wanted.words if wanted else None)
+    found = [f"settings from {beside}", *found] if beside else found
+    if not (beside or stated):
+        amiss = [*amiss, "no settings lie beside it, so it is taken to have the expected ones"]
+    return Capture(frames.radar, frames, found, amiss, lead)
 
 
 def _described(radar: Radar, frames: Stored) -> Capture:

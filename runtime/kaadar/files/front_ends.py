@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from kaadar.errors import DataError, SettingError
+from kaadar.files.captures import Capture
 from kaadar.files.layout import Layout, open_frames
 from kaadar.files.listing import DataFile, find_files
 from kaadar.model.frames import Array
-from kaadar.radar.description import FrontEnd, Radar
+from kaadar.radar.description import FrontEnd, Radar, differences
 from kaadar.radar.maps import form_maps
-from kaadar.radar.settings_files import SUFFIXES as SETTINGS_SUFFIXES
 from kaadar.radar.settings_files import read_radar
 
 log = logging.getLogger(__name__)
@@ -29,28 +29,35 @@ FEWEST_BINS = 16
 
 def radar_of(path: Path) -> Radar:
     """From a settings file, or from a recording that describes itself."""
-    if path.suffix.lower() in SETTINGS_SUFFIXES:
+    if not (path.is_dir() or path.suffix.lower() in (".h5", ".hdf5", ".npy", ".npz")):
         return read_radar(path)
-    with open_frames(find_files([path])[0].path, Layout()) as (first, *_):
-        if first.capture is None:
-            raise DataError("it is no radar's own recording")
-        return first.capture.radar
+    if (capture := _first_capture(find_files([path])[0].path, Layout())) is None:
+        raise DataError(f"{path} holds neither a radar's settings nor a recording that has them")
+    return capture.radar
+
+
+def _first_capture(path: Path, layout: Layout) -> Capture | None:
+    with open_frames(path, layout) as parts:
+        return parts[0].capture
 
 
 def plan_from_files(
     files: list[DataFile], layout: Layout, max_range: float | None
 ) -> FrontEnd | None:
     """None unless the first file holds raw frames."""
-    with open_frames(files[0].path, layout) as parts:
-        radar = parts[0].capture.radar if parts[0].capture else None
-    if radar is None:
+    if (first := _first_capture(files[0].path, layout)) is None:
         if max_range is not None:
             raise SettingError("--max-range is for a radar's raw frames, and these are not")
         return None
+    # One capture that bears out the stated order of I and Q outweighs any with a distant target.
+    files = files[:: math.ceil(len(files) / SAMPLED_FILES)]
+    captures = (_first_capture(file.path, layout) for file in files)
+    alike = (each for each in captures if each and not any(differences(each.radar, first.radar)))
+    radar = max(alike, key=lambda each: (each.lead > 0, abs(each.lead))).radar
     layout = replace(layout, front_end=FrontEnd(radar, len(radar.ranges)))
 
     def sampled() -> Iterable[Array]:
-        for file in files[:: math.ceil(len(files) / SAMPLED_FILES)]:
+        for file in files:
             with open_frames(file.path, layout) as parts:
                 for part in parts:
                     rows = range(0, part.rows, math.ceil(part.rows / SAMPLED_FRAMES))

@@ -27,6 +27,7 @@ from kaadar.lfs import lfs_cause
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array, check_shape
 from kaadar.radar.description import FrontEnd, Radar
+from kaadar.radar.settings_files import SUFFIXES as SETTINGS_SUFFIXES
 from kaadar.text import dimensions, some
 
 log = logging.getLogger(__name__)
@@ -99,8 +100,9 @@ def open_frames(path: Path, layout: Layout) -> Iterator[list[FrameFile]]:
     opener = opener_for(path)
     if opener is None:
         known = " ".join(OPENERS)
+        hint = "; a radar's settings go after --radar" * (path.suffix.lower() in SETTINGS_SUFFIXES)
         raise DataError(
-            f"cannot read {path}: its suffix is none of {known} or MSTAR's three digits"
+            f"cannot read {path}: its suffix is none of {known} or MSTAR's three digits{hint}"
         )
     try:
         with ExitStack() as resources:

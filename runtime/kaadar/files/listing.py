@@ -101,7 +101,7 @@ def find_labelled(data: Path, label: str | None = None, strict: bool = True) -> 
 def _place(file: Path, data: Path) -> tuple[str, ...]:
     """The names from `data` down to a file. Infineon's recording folder counts as one file."""
     parts = file.parts[len(data.parts) :]
-    if not infineon.is_recording(file):
+    if not file.parent.name.startswith(infineon.SENSOR_FOLDER):
         return parts
     return parts[:-2] if len(parts) > 3 else (*parts[:-2], file.name)
 

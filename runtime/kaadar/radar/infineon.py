@@ -28,8 +28,11 @@ class _SingleShape(msgspec.Struct):
 
 def is_recording(path: Path) -> bool:
     """Whether a file holds a sensor's frames, with their settings beside it."""
-    return path.name == FRAMES and (
-        path.parent.name.startswith(SENSOR_FOLDER) or path.with_name("format.version").exists()
+    if path.name != FRAMES:
+        return False
+    settings = path.with_name(SETTINGS)
+    return path.parent.name.startswith(SENSOR_FOLDER) or (
+        settings.is_file() and b'"device_config"' in settings.read_bytes()
     )
 
 

@@ -8,6 +8,7 @@ from kaadar.radar.description import Radar
 from kaadar.text import some
 
 SUFFIXES = (".cfg", ".json")
+FOLDERS_SEARCHED = 3  # a session's, its class's, and the data set's
 MAX_BYTES = 2**22
 
 
@@ -15,19 +16,18 @@ def read_radar(path: str | Path) -> Radar:
     """From TI's `.cfg`, mmWave Studio's JSON, or Infineon's `config.json`."""
     try:
         text = _text(Path(path))
-        if not text.lstrip().startswith("{"):
-            return ti_settings.from_cfg(text)
-        return (infineon.from_config if '"device_config"' in text else ti_settings.from_studio)(
-            text
-        )
+        if '"device_config"' in text:
+            return infineon.from_config(text)
+        is_json = '"mmWaveDevices"' in text or text.lstrip().startswith("{")
+        return ti_settings.from_studio(text) if is_json else ti_settings.from_cfg(text)
     except (OSError, ValueError, OverflowError, RecursionError) as error:
         why = getattr(error, "strerror", None) or error
         raise DataError(f"cannot take the radar's settings from {path}: {why}") from error
 
 
 def settings_beside(capture: Path) -> Path | None:
-    """TI's settings in a capture's folder or else in the one above, as with class folders."""
-    for folder in capture.absolute().parents[:2]:
+    """TI's settings in a capture's folder or, failing that, in the nearest one above."""
+    for folder in capture.absolute().parents[:FOLDERS_SEARCHED]:
         files = (each for each in sorted(folder.iterdir()) if each.suffix.lower() in SUFFIXES)
         found = [each for each in files if not each.name.startswith(".") and _is_from_ti(each)]
         names = capture.stem, capture.stem.removesuffix("_Raw_0")
@@ -55,5 +55,5 @@ def _text(path: Path) -> str:
     if len(content) > MAX_BYTES:
         raise ValueError(f"it is over {MAX_BYTES // 2**20} MiB, so it holds no settings")
     if b"\0" in content:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8")
+        raise ValueError("it is no settings file, or its text is not UTF-8")
     return content.decode("utf-8-sig", errors="replace")  # only comments go beyond ASCII

@@ -5,12 +5,12 @@ import struct
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from kaadar.radar.description import Radar
+from kaadar.radar.description import Radar, Words
 from kaadar.radar.transforms import hann
 from kaadar.radar.words import Array, as_sent, samples_of
 
@@ -108,8 +108,15 @@ class WordFrames:
         return as_sent(frames, self.radar.words.lanes) if self.is_reordered else frames
 
 
-def find_frames(words: WordFiles, radar: Radar) -> tuple[WordFrames, list[str], list[str]]:
-    """The frames in the word order that the data shows; what was found; and what is amiss."""
+class Checked(NamedTuple):
+    frames: WordFrames
+    found: list[str]
+    amiss: list[str]  # findings that deserve a warning
+    lead: float  # decibels by which the near ranges outdo their mirror, in the stated order
+
+
+def find_frames(words: WordFiles, radar: Radar, settled: Words | None) -> Checked:
+    """The frames in the word order that the data shows. A model's order is `settled` already."""
     order, stated = radar.words, WordFrames(words, radar)
     assert order is not None
     if not stated.shape[0]:
@@ -144,36 +151,42 @@ def find_frames(words: WordFiles, radar: Radar) -> tuple[WordFrames, list[str], 
     used = np.flatnonzero(frames.reshape(-1, 4).any(axis=0)) if order.lanes == 4 else ()
     if len(used) == len(order.columns):
         radar = replace(radar, words=replace(order, columns=tuple(map(int, used))))
+    if not frames.any():
+        amiss.append("the frames that were checked hold nothing but zeros")
+    lead = 0.0
     if radar.is_complex:
-        radar, finding, is_amiss = _check_i_and_q(_spectrum(frames, radar), radar)
-        (amiss if is_amiss else found).append(finding)
-    return WordFrames(words, radar, is_reordered, is_toggled), found, amiss
+        radar, finding, lead = _check_i_and_q(_spectrum(frames, radar), radar, settled)
+        (amiss if lead < -CLEAR_EVIDENCE else found).append(finding)
+    return Checked(WordFrames(words, radar, is_reordered, is_toggled), found, amiss, lead)
 
 
-def _check_i_and_q(spectrum: Array, radar: Radar) -> tuple[Radar, str, bool]:
-    """Swapping I and Q mirrors the ranges, and near echoes are far stronger than distant ones."""
+def _check_i_and_q(
+    spectrum: Array, radar: Radar, settled: Words | None
+) -> tuple[Radar, str, float]:
+    """Swapping I and Q mirrors the ranges, and near echoes are far stronger than distant ones.
+
+    One distant target can mislead, so a single capture never overrules a model and its settings.
+    """
     assert radar.words is not None
     stated, other = ("Q", "I") if radar.words.q_first else ("I", "Q")
+    swapped = replace(radar, words=replace(radar.words, q_first=not radar.words.q_first))
 
     def lead(bins: int) -> float:
         return float(_decibels(spectrum[2:bins].sum() / spectrum[:-bins:-1][1:].sum()))
 
     bins = len(spectrum)
     quarter, half = (lead(bins // 4), lead(bins // 2)) if bins >= 12 else (0.0, 0.0)
-    if quarter < -CLEAR_EVIDENCE:
-        swapped = replace(radar, words=replace(radar.words, q_first=not radar.words.q_first))
+    if (most := max(quarter, half)) > CLEAR_EVIDENCE:
+        return radar, f"the data confirms {stated} first (by {most:.0f} dB)", most
+    if settled and settled.q_first != radar.words.q_first:
+        return swapped, f"it is read with {other} first, like the model's captures", 0.0
+    if quarter < -CLEAR_EVIDENCE and not settled:
         finding = f"the settings put {stated} first, but the data shows {other} first"
-        return swapped, f"{finding} (by {-quarter:.0f} dB), so it is read that way", True
+        return swapped, f"{finding} (by {-quarter:.0f} dB), so it is read that way", quarter
     if half < -CLEAR_EVIDENCE:
-        finding = f"with {stated} first, as the settings say, the echoes lie in the far half"
-        return radar, f"{finding} of the ranges. If they do not, I and Q are swapped", True
-    if max(quarter, half) > CLEAR_EVIDENCE:
-        return radar, f"the data confirms {stated} first (by {max(quarter, half):.0f} dB)", False
-    return (
-        radar,
-        f"the data cannot show the order of I and Q; the settings put {stated} first",
-        False,
-    )
+        finding = f"with {stated} first, the echoes lie in the far half of the ranges"
+        return radar, f"{finding}. If they do not really, I and Q are swapped", half
+    return radar, f"the data cannot show the order of I and Q; the settings put {stated} first", 0.0
 
 
 def _spectrum(frames: Array, radar: Radar) -> Array:

@@ -1,6 +1,7 @@
 """TI's two descriptions of a capture: the SDK's `.cfg` commands, and mmWave Studio's JSON."""
 
 import json
+import math
 import re
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -112,7 +113,7 @@ def from_studio(text: str) -> Radar:
 
 def _from_devices(devices: list[dict[str, Any]]) -> Radar:
     rf, capture = devices[0]["rfConfig"], devices[0]["rawDataCaptureConfig"]
-    _refuse(len(devices) > 1 or rf["rlChanCfg_t"].get("cascading"), "cascaded chips")
+    _refuse(len(devices) > 1 or _mask(rf["rlChanCfg_t"].get("cascading", 0)), "cascaded chips")
     waveform = rf.get("waveformType", "legacyFrameChirp")
     _refuse(waveform not in ("legacyFrameChirp", "singleFrameChirp"), f"the waveform {waveform}")
     _refuse(rf.get("rlBpmChirps"), "binary phase modulation (rlBpmChirps)")
@@ -169,7 +170,9 @@ def _radar(
     receivers = tuple(bit + 1 for bit in range(4) if converter.receivers >> bit & 1)
     _refuse(converter.lanes == 2 and len(receivers) == 3, "three receivers on two lanes")
     sizes = (frame.loops, frame.period, len(receivers), profile.samples - 1, profile.rate)
-    if not all(size > 0 for size in (*sizes, profile.start, profile.ramp_end, profile.idle + 1)):
+    if not all(
+        0 < size < math.inf for size in (*sizes, profile.start, profile.ramp_end, profile.idle + 1)
+    ):
         raise ValueError("its loops, period, receivers, samples, rate and times must be above zero")
 
     slope, rate = profile.slope * 1e12, profile.rate * 1e3

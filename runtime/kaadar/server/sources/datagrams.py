@@ -42,7 +42,7 @@ class Assembler:
         self._partials: dict[int, _Partial] = {}
         self._next = 0  # the first frame that is not settled
         self._front: int | None = None  # the count after the furthest datagram
-        self._strays: list[tuple[int, bytes]] = []  # the latest, if they fit nowhere
+        self._strays: dict[int, bytes] = {}  # the latest datagrams, if they fit nowhere
 
     @property
     def is_waiting(self) -> bool:
@@ -109,17 +109,17 @@ class Assembler:
     def _note_stray(self, count: int, payload: bytes) -> None:
         """One is late, repeated or foreign. A run of them is a long loss or a new capture."""
         assert self._front is not None
-        if self._strays and abs(count - self._strays[-1][0]) > LATE_BYTES:
+        first, last = next(iter(self._strays), count), next(reversed(self._strays), count)
+        if abs(count - last) > LATE_BYTES or count < EARLY_BYTES <= first:
             self._strays.clear()
-        self._strays.append((count, payload))
-        counts = {count for count, _ in self._strays[-CONVINCING:]}
-        first = self._strays[0][0]
+        self._strays[count] = payload
+        first = next(iter(self._strays))
         if first > self._front or (first < EARLY_BYTES and self._next):
-            is_convincing = len(counts) == CONVINCING
+            is_convincing = len(self._strays) >= CONVINCING
         else:  # a sender may repeat a whole frame, but no more
             is_convincing = len(self._strays) * PAYLOAD_BYTES > self.frame_bytes + LATE_BYTES
         if is_convincing:
-            strays, self._strays = sorted(self._strays), []
+            strays, self._strays = sorted(self._strays.items()), {}
             self.give_up(on_all=True)
             if first < self._front:
                 self._begin(strays[0][0])
