@@ -1,4 +1,4 @@
-"""The models that kaadar is compared with. Each gives a class and a novelty score for chips."""
+"""The models that kaadar is compared with. Those for chips give a class and a novelty score."""
 
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -14,13 +14,18 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 from torch.nn import functional
 
+from kaadar.classes.copies import viewer_for
+from kaadar.classes.gathering import gather_for
 from kaadar.classes.labelled import from_arrays
 from kaadar.model.frames import centre_crop, prepare
+from kaadar.motion.profiles import moving_bins
+from kaadar.stream.decisions import Decision
+from kaadar.stream.spotting import Spotter
 from kaadar_train.data.augmentation import Augmenter
 from kaadar_train.data.gathering import gather
 from kaadar_train.features.entropy import one_cycle
 from kaadar_train.features.preprocessing import Preprocessing
-from kaadar_train.recipe import parse_recipe
+from kaadar_train.recipe import MOTION, parse_recipe
 
 BATCH = 32
 
@@ -91,6 +96,51 @@ def train_cnn(chips, labels, seed, seconds, side=88):
     scores = feature_scores(lambda chips: run(chips)[1], chips, labels)
     scores["softmax"] = lambda chips: 1 - run(chips)[0].max(axis=1)
     return {f"CNN, {name}": deciding_by(novelty) for name, novelty in scores.items()}
+
+
+def train_gesture_cnn(data, card, seed, steps=1200, least=0.8):
+    """Three Conv1d layers and a softmax, of 17,000 to 22,000 weights, on kaadar's own examples and
+    views, with rest as a class. Gives a function from frames to events, by kaadar's `Spotter`."""
+    torch.manual_seed(seed)
+    examples = gather_for(data, card)
+    names, targets, sizes = np.unique(examples.labels, return_inverse=True, return_counts=True)
+    view = viewer_for(
+        examples.surrounds, card, parse_recipe("", card.kind, MOTION).augmentation, seed
+    )
+    layers, width = [], card.row_shape[-1]
+    for filters, stride in (
+        ((32, 1), (32, 2), (32, 2)) if width > 64 else ((48, 1), (48, 2), (48, 2))
+    ):
+        layers += [nn.Conv1d(width, filters, 3, stride, 1), nn.BatchNorm1d(filters), nn.ReLU()]
+        width = filters
+    network = nn.Sequential(*layers, nn.Flatten(), nn.Linear(width * card.window // 4, len(names)))
+
+    def logits(windows):
+        windows = torch.from_numpy(np.ascontiguousarray(windows))
+        return network((windows - windows.mean(dim=(1, 2), keepdim=True)).transpose(1, 2))
+
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    odds = torch.from_numpy(np.where(targets == len(names) - 1, len(names) - 1, 1) / sizes[targets])
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = 5e-3 * one_cycle((step + 0.5) / steps)
+        chosen = torch.multinomial(odds, 128).numpy()
+        loss = functional.cross_entropy(logits(view(chosen)), torch.from_numpy(targets[chosen]))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    network.eval().requires_grad_(False)
+
+    def spot(frames):
+        profiles, spotter = prepare(frames, card)[0][:, 0, 0], Spotter(card, hold=0)
+        windows = np.lib.stride_tricks.sliding_window_view(profiles, card.window, axis=0)
+        sure, best = logits(windows.swapaxes(1, 2)).softmax(1).max(1)
+        labels = [None] * (card.window - 1) + np.where(sure > least, names[best], None).tolist()
+        for seq, moving in enumerate(moving_bins(profiles, card.shape)):
+            decision = Decision("", seq, 0.0, "known", labels[seq], None, None, "")
+            spotter.follow(decision, moving, 1.0, None, False)
+        return [(event.seq, event.label) for event in spotter.events]
+
+    return spot
 
 
 def feature_scores(encode, chips, labels):

@@ -70,7 +70,7 @@ def _blanks_passed(model: Model[Encoder], session: Session, sample: Frames) -> i
 
 
 def _run(session: Session, inputs: Frames) -> Outputs:
-    rows = [session.run(list(Outputs._fields), {INPUT: each[None]}) for each in inputs]
+    rows = [session.run(None, {INPUT: each[None]}) for each in inputs]
     return Outputs(*map(np.concatenate, zip(*rows, strict=True)))
 
 

@@ -14,7 +14,7 @@ from kaadar.text import printable
 
 WIDTH, HEIGHT = 900, 150  # of a panel's own area
 LEFT, TOP, RIGHT, BOTTOM = 70, 24, 20, 34
-INK = "#222222"
+INK, MARK = "#222222", "#ff5c5c"
 MOST_DECIBELS = 60.0
 
 
@@ -39,6 +39,12 @@ class Panel:
     def x(self, time: float) -> float:
         start, stop = self._span
         return LEFT + WIDTH * (time - start) / (stop - start)
+
+    def mark(self, start: float, stop: float) -> None:
+        """Put a frame around a stretch of time."""
+        left, right = max(self.x(start), LEFT), min(self.x(stop), LEFT + WIDTH)
+        if left < right:
+            self.draw.rectangle((left, TOP + 1, right, TOP + HEIGHT - 2), outline=MARK, width=2)
 
     def with_time_axis(self, unit: str) -> "Panel":
         for value in _ticks(*self._span, 10):

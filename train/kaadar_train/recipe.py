@@ -1,5 +1,6 @@
 """A recipe: every setting of training, with its default for each kind of frame and each paper."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,6 +78,18 @@ PROFILE = {
     "gamma": 0.1,
     "noise": 0.15,
 }
+# Doppler maps with a window. The shifts and stretches are what people and rooms differ by.
+MOTION = {
+    "filters": 48,
+    "layers": (128, 48),
+    "shift_time": 0.08,
+    "stretch_time": 0.35,
+    "shift_rows": 0.2,
+    "stretch_rows": 0.15,
+    "shift_columns": 0,
+    "stretch_columns": 0.25,
+    "decoys": 0.4,
+}
 
 _FISHER = {"features": "grid", "width": 3.0, "ridge": 4.0}
 _ZHANG = {"features": "none", "prototypes": "all"}
@@ -88,11 +101,14 @@ NAMED: dict[str, dict[str, Any]] = {
 }
 
 
-def parse_recipe(text: str, kind: Kind, is_profile: bool = False) -> Recipe:
-    """Read `NAME,setting=value,...`, such as `kaa1,kernel=polynomial` or `layers=512-64`."""
+def parse_recipe(text: str, kind: Kind, special: Mapping[str, Any] | None = None) -> Recipe:
+    """Read `NAME,setting=value,...`, such as `kaa1,kernel=polynomial` or `layers=512-64`.
+
+    `special` is `PROFILE` or `MOTION`, whose defaults take the place of the kind's.
+    """
     if kind not in KINDS:
         raise SettingError(f"kind must be one of {', '.join(KINDS)}; got {kind!r}")
-    settings = dict(PROFILE if is_profile and kind == "chip" else KINDS[kind])
+    settings = dict(special or KINDS[kind])
     for part in filter(None, text.replace(" ", "").split(",")):
         name, equals, value = part.partition("=")
         if not equals and name in NAMED:

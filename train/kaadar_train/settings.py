@@ -35,9 +35,13 @@ class FeatureSettings(msgspec.Struct, frozen=True):
     most_values: ClassVar[int] = 4096  # of all planes
     most_window_values: ClassVar[int] = 2048  # a window's map goes to that layer with no filters
     time_cells: ClassVar[int] = 8  # enough to tell a motion from its reverse
+    time_steps: ClassVar[int] = 32  # of profiles; with 8, a double tap would blur into one
 
     # Each frame is told apart from the rest of its batch, so a smaller one teaches less.
     batch: ClassVar[int] = 256
+    # Windows of one recording are much alike, so more of them in a batch teach nothing.
+    motion_batch: ClassVar[int] = 96
+    motion_steps: ClassVar[int] = 1200
     # Small data sets still need some steps to settle, and large ones gain nothing past the most.
     steps_an_example: ClassVar[int] = 3
     fewest_steps: ClassVar[int] = 400
@@ -61,7 +65,6 @@ class AugmentationSettings(CopySettings, frozen=True):
 
     rotation: Annotated[float, msgspec.Meta(ge=0, le=180)] = 3.0  # degrees
     bend_rows: Share = 0.25  # moves what lies before and behind the object, such as its shadow
-    stretch_time: Share = 0.1
     gamma: Share = 0.25
     gain: Share = 0.1
     strays: Strength = 0.5  # of returns from parts that the object may gain
@@ -111,4 +114,15 @@ class GroundSettings:
     at_once: int = 64  # examples, which bounds the memory
 
 
-GROUND = GroundSettings()
+@dataclass(frozen=True, slots=True)
+class InventionSettings:
+    """Of the gestures that are made up from the real ones."""
+
+    most_examples: int = 100  # of each: enough to show how repetitions vary
+    phases: int = 8  # of a window, by which they are compared with the real ones
+    # One that lies within this many times a class's own squared distances would only split it.
+    alike: float = 2.0
+    empty_a_batch: int = 4
+
+
+GROUND, INVENTION = GroundSettings(), InventionSettings()

@@ -1,18 +1,22 @@
 """Training a new model, in stages: gather, hold out, learn features, fit classes, calibrate."""
 
 import logging
-from dataclasses import dataclass, replace
+import math
+import re
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 
 import numpy as np
 
 from kaadar.classes.account import Account
-from kaadar.classes.examples import counted, evenly, gather_for
-from kaadar.classes.fitting import ClassFitter, encode, encode_held_out, keep_samples
+from kaadar.classes.examples import counted, evenly
+from kaadar.classes.fitting import ClassFitter, encode, keep_samples
 from kaadar.classes.gallery import Gallery, LearntClass
+from kaadar.classes.gathering import gather_for
 from kaadar.classes.kernels import Kernel, plan_kernel
 from kaadar.classes.labelled import DataSet
 from kaadar.classes.model import Model
+from kaadar.classes.motions import MotionCollector, check_told, describe_motions
 from kaadar.classes.settings import CALIBRATION
 from kaadar.classes.thresholds import check_share
 from kaadar.classes.trial import Trial
@@ -27,7 +31,7 @@ from kaadar_train.features.encoder import NetworkEncoder
 from kaadar_train.features.learning import learn_encoder
 from kaadar_train.features.preprocessing import SQUARE_ROOTS
 from kaadar_train.progress import track
-from kaadar_train.recipe import parse_recipe
+from kaadar_train.recipe import MOTION, PROFILE, parse_recipe
 
 log = logging.getLogger("kaadar.train")
 
@@ -46,6 +50,8 @@ class Options:
     recipe: str = "default"
     progress: bool = False
     front_end: FrontEnd | None = None  # that has formed the frames from raw ones
+    rate: float | None = None
+    told: dict[str, bool] = field(default_factory=dict)  # whether these classes are gestures
 
 
 def train_model(
@@ -54,12 +60,26 @@ def train_model(
     """Learn from `data`; frames labelled NO_LABEL train only the features."""
     _check(options)
     kind = options.kind or ("range-doppler" if options.window > 1 or options.front_end else "chip")
-    parse_recipe(options.recipe, kind)  # a mistake shows before the data is read
+    recipe = parse_recipe(options.recipe, kind)  # a mistake shows before the data is read
+    is_motion = options.window > 1 and kind == "range-doppler" and recipe.copies is not None
     scale = options.scale or ("linear" if kind == "image" else None)
 
-    examples = gather(data, negatives, options.size, options.window, scale, options.front_end)
-    recipe = parse_recipe(options.recipe, kind, is_profile=examples.intake.shape[1] == 1)
-    checks = None if validation is None else gather_for(validation, examples.intake)
+    motions = MotionCollector(options.told) if is_motion else None
+    examples = gather(
+        data,
+        negatives,
+        options.size,
+        options.window,
+        scale,
+        options.front_end,
+        options.rate,
+        motions,
+    )
+    check_told(options.told, examples)
+    if is_motion or (kind == "chip" and examples.intake.shape[1] == 1):
+        recipe = parse_recipe(options.recipe, kind, MOTION if is_motion else PROFILE)
+    kinds = {name: name in examples.gestures for name in examples.by_class()}
+    checks = None if validation is None else gather_for(validation, examples.intake, kinds)
     split = split_examples(examples, checks)
     _describe(split, kind)
     encoder, noise, decoys = learn_encoder(split, recipe, options.seed, options.progress)
@@ -83,13 +103,28 @@ def train_model(
     patience, account = EVENTS.patience(options.window), Account(None, trial.result())
     for warning in account.warnings:
         log.warning("%s", warning)
-    return Model(kind, encoder, gallery, patience, provenance, samples, account)
+    return Model(
+        kind, encoder, gallery, patience, provenance, samples, account, examples.recordings
+    )
+
+
+def window_frames(window: int | str, rate: float | None) -> int:
+    """A window's length, from a number of frames or from seconds such as `1.2s`."""
+    if not (found := re.fullmatch(r"(-?\d+)|(\d*\.?\d+) ?s", str(window))):
+        raise SettingError(f"a window is a number of frames, or seconds as in 1.2s; got {window!r}")
+    if found[1]:
+        return int(found[1])
+    if rate is None:
+        raise SettingError("a window in seconds needs the frame rate, which --rate gives")
+    return max(round(float(found[2]) * rate), 2)
 
 
 def _check(options: Options) -> None:
     check_share("accept", options.accept)
     if not 1 <= options.window <= MAX_WINDOW:
         raise SettingError(f"a window has 1 to {MAX_WINDOW} frames; got {options.window}")
+    if options.rate is not None and not 0 < options.rate < math.inf:
+        raise SettingError(f"rate is frames a second, above zero; got {options.rate}")
     if options.size is not None and not (len(options.size) <= 2 and min(options.size) > 0):
         raise SettingError(
             f"size is a side, or a height and a width; got {dimensions(options.size)}"
@@ -112,7 +147,12 @@ def _describe(split: Split, kind: Kind) -> None:
         *(count, unit, dimensions(intake.shape), len(split.classes), kind, intake.scale),
     )
     log.info("classes, with their examples: %s", counted(classes))
-    if 1 < intake.shape[1] <= intake.shape[2] / 8:
+    describe_motions(split.examples)
+    if intake.window > 1 and not intake.rate:
+        log.info(
+            "the frame rate is unknown, so streams at another cannot be resampled; give --rate"
+        )
+    if 1 < intake.shape[1] <= intake.shape[2] / 8 and not intake.radar:
         log.info("if each row is a range profile of its own, say --axes NW")
     log.info("holding out %d for the thresholds: %s", split.held_count, split.way)
     if not all(part.is_fresh for part in split.classes.values()):
@@ -132,7 +172,7 @@ def _fit_classes(
 ) -> tuple[list[LearntClass], float]:
     """The classes, and their accuracy on the held-out examples before they learnt those too."""
     fitter, parts = ClassFitter(encoder, gallery, split.examples, options.seed), split.parts
-    held = [encode_held_out(encoder, part.held_from, part.held).features for part in parts.values()]
+    held = [fitter.held_out(part.held_from, part.held) for part in parts.values()]
     features, truth = np.concatenate(held), np.repeat(np.arange(len(held)), list(map(len, held)))
     classes, least, nearest = [], np.full(len(truth), np.inf), np.zeros_like(truth)
     for number, name in enumerate(track(parts, "fitting classes", options.progress)):

@@ -25,10 +25,11 @@ def compile_classes(gallery: Gallery, form: Form) -> onnx.GraphProto:
     errors = reconstruction_errors(inputs[FEATURES], inputs, gallery, form)
     if gallery.no_class:
         errors, no_class = op.split(errors, integers(len(gallery.classes), 1), outputs_count=2)
+        no_class = op.squeeze(no_class, integers(0))
     nearest = op.arg_min(errors, axis=0, keepdims=0)
     threshold = op.gather(floats(list(gallery.thresholds.values())), nearest)
     if gallery.no_class:
-        threshold = op.min([threshold, op.squeeze(no_class, integers(0))])
+        threshold = op.min([threshold, no_class])
     # Only a frame of zeros can be rebuilt with no error at all, and unit features are never that.
     raised = errors if gallery.space == "unit" else op.add(errors, floats(LEAST_ERROR))
     least = op.reduce_min(raised, axes=[0], keepdims=0)
@@ -42,6 +43,8 @@ def compile_classes(gallery: Gallery, form: Form) -> onnx.GraphProto:
         "errors": op.transpose(errors, perm=[1, 0]),
         "confidence": op.div(best_odds, op.reduce_sum(odds, integers(0), keepdims=0)),
     }
+    if gallery.rest_threshold:
+        outputs["rest"] = op.div(no_class, floats(gallery.rest_threshold))
     graph = build_half(CLASSES, inputs, outputs)
     used = [each.name for each in graph.input if each.name in arrays]
     graph.initializer.extend(onnx.numpy_helper.from_array(arrays[name], name) for name in used)

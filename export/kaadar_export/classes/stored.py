@@ -101,6 +101,7 @@ def restore(stored: StoredGallery, arrays: Mapping[str, Array], card: Card) -> G
             arrays[f"held_out_errors/{index}"],
             each.flatness_limit,
             arrays[f"kept_features/{index}"],
+            name in card.gestures,
         )
     copies = None if stored.copies is None else unchecked(CopySettings, stored.copies)
     thresholds = dict(zip(card.classes, card.thresholds, strict=True))

@@ -42,7 +42,7 @@ def sensitivity(text: str) -> tuple[str | None, float]:
 )
 @options.label
 @options.force
-@options.file_layout
+@options.timed_layout
 def command(
     model: Path,
     data: Path | None,

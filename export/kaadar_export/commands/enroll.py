@@ -24,8 +24,9 @@ from kaadar.text import table
     help="A class to drop, or `negatives`; may be repeated.",
 )
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
+@options.motion
 @options.force
-@options.file_layout
+@options.timed_layout
 def command(
     model: Path,
     data: Path | None,
@@ -34,6 +35,8 @@ def command(
     negatives: Path | None,
     remove: list[str],
     seed: int,
+    told: dict[str, bool],
+    sheet: Path | None,
     force: bool,
     layout: Layout,
 ) -> None:
@@ -43,15 +46,17 @@ def command(
     MODEL is an exported .onnx file, which needs no PyTorch, or a .kaa checkpoint.
     """
     spare_inputs(output, data, negatives)
+    spare_inputs(sheet, model, data, negatives)
     from kaadar.classes.enrolling import enroll_classes
-    from kaadar.cli.reading import read_data_set, read_negatives
+    from kaadar.cli.reading import draw_repetitions, read_data_set, read_negatives
     from kaadar_export.commands.changing import conclude, open_to_change
 
     old, write = open_to_change(model, output)
     layout = layout.for_model(old.intake)
     frames = read_data_set(data, layout, label or None) if data else None
     names, track = [class_name(name) for name in remove], partial(progress, label="fitting classes")
-    new = enroll_classes(old, frames, read_negatives(negatives, layout), names, seed, track)
+    new = enroll_classes(old, frames, read_negatives(negatives, layout), names, seed, told, track)
+    draw_repetitions(new, sheet)
     before = old.gallery.classes
     changes = [
         ("replaced" if name in before else "added", name)

@@ -31,10 +31,13 @@ def encode(maps: Var, encoder: NetworkEncoder, precision: Precision) -> Var:
     network, architecture = encoder.network, encoder.network.architecture
     arrays = [parameter.numpy() for parameter in network.linears.parameters()]
     layers = [(weights.T, bias) for weights, bias in zip(arrays[::2], arrays[1::2], strict=True)]
-    if shared := network.shared:
-        kernels, filters = floats(shared.weight), architecture.filters
-        strides, pads = [architecture.stride] * 2, [architecture.stride // 2] * 4
-        maps = op.relu(op.conv(maps, kernels, floats(shared.bias), strides=strides, pads=pads))
+    for layer in network.convolutions:
+        assert not isinstance(layer.padding, str)
+        axes = slice(1 if architecture.temporal else 0, None)  # over time alone, there are no rows
+        kernels = floats(layer.weight[:, :, 0] if architecture.temporal else layer.weight)
+        strides, pads = layer.stride[axes], layer.padding[axes] * 2
+        maps = op.relu(op.conv(maps, kernels, floats(layer.bias), strides=strides, pads=pads))
+    if filters := architecture.filters:
         weights, bias = layers[0]  # Conv puts the filters first, where training has them last
         by_filter = weights.reshape(-1, filters, len(bias)).transpose(1, 0, 2)
         layers[0] = by_filter.reshape(weights.shape), bias

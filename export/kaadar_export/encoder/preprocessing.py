@@ -42,7 +42,8 @@ def _pool(inputs: Var, plan: Preprocessing) -> Var:
     if time > 1:  # onnxruntime pools in three dimensions slowly, so time gets its own pass
         steps = plan.pooled_shape[0]
         if steps * time < plan.intake.window:
-            inputs = op.slice(inputs, integers(0), integers(steps * time * channels), integers(1))
+            first, stop = plan.skipped * channels, (plan.skipped + steps * time) * channels
+            inputs = op.slice(inputs, integers(first), integers(stop), integers(1))
         by_time = op.reshape(inputs, integers(0, steps, time, channels * height * width))
         inputs = op.reduce_mean(by_time, axes=[2])
         inputs = op.reshape(inputs, integers(0, plan.map_shape[0], height, width))

@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec
 from kaadar.classes import calibrating, enrolling
 from kaadar.classes.labelled import DataSet, Inputs, Labels, from_arrays, negatives_from_arrays
 from kaadar.classes.model import Model
+from kaadar.classes.motions import told
 from kaadar.errors import DataError
 from kaadar.model.card import Intake
 
@@ -24,6 +25,8 @@ def enroll(
     negatives: Inputs | None = None,
     remove: Collection[str] = (),
     groups: Labels | None = None,
+    gestures: Collection[str] = (),
+    states: Collection[str] = (),
     seed: int = 0,
     force: bool = False,
 ) -> Model[Any]:
@@ -31,7 +34,9 @@ def enroll(
     intake = model.intake
     names = [remove] if isinstance(remove, str) else [str(name) for name in remove]
     data = _data_set(frames, labels, intake, groups)
-    new = enrolling.enroll_classes(model, data, _negatives(negatives, intake), names, seed)
+    new = enrolling.enroll_classes(
+        model, data, _negatives(negatives, intake), names, seed, told(gestures, states)
+    )
     if not force:
         new.refuse_harm(FORCE)
     return new

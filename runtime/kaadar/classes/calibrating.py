@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kaadar.classes.account import Account
-from kaadar.classes.examples import gather_for
 from kaadar.classes.fitting import encode, encode_held_out, keep_samples, usable, witnesses
 from kaadar.classes.gallery import Gallery
-from kaadar.classes.labelled import DataSet
+from kaadar.classes.gathering import gather_for
+from kaadar.classes.labelled import NO_CLASS, DataSet
 from kaadar.classes.model import AnyEncoder, Model
 from kaadar.classes.settings import CALIBRATION, HARM
 from kaadar.classes.thresholds import check_share, flatness_limit
@@ -91,8 +91,9 @@ def _check(aims: Aims, names: list[str], has_data: bool) -> dict[str, float]:
 
 def _move_to_site(model: Model[AnyEncoder], data: DataSet) -> tuple[Model[AnyEncoder], list[str]]:
     """Put the site's frames in place of the held-out ones. The thresholds stay for now."""
-    examples, classes = gather_for(data, model.intake), dict(model.gallery.classes)
-    given = examples.by_class()
+    classes = dict(model.gallery.classes)
+    examples = gather_for(data, model.intake, {n: each.is_gesture for n, each in classes.items()})
+    given = {name: own for name, own in examples.by_class().items() if name != NO_CLASS}
     by_class = {name: own for name, own in given.items() if name in classes}
     if not by_class:
         raise DataError(f"none of {some(given)} is a class of the model: {some(model.names, 20)}")
@@ -100,7 +101,7 @@ def _move_to_site(model: Model[AnyEncoder], data: DataSet) -> tuple[Model[AnyEnc
         log.warning("left out, since the model lacks them (see `enroll`): %s", some(strangers))
     by_class = usable(by_class, examples, model.encoder)
     for name, positions in by_class.items():
-        features, flatness = encode_held_out(model.encoder, examples, positions)
+        features, flatness = encode_held_out(model.encoder, model.gallery, examples, positions)
         errors = classes[name].autoassociator.reconstruction_error(features)
         features, errors = witnesses(features, errors, model.gallery.settings.kept_features)
         limit = flatness_limit(flatness)

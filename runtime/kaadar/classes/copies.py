@@ -12,7 +12,9 @@ from kaadar.classes.autoassociators import Autoassociator
 from kaadar.classes.examples import Examples
 from kaadar.classes.kernels import squared_distances
 from kaadar.classes.settings import CopySettings
+from kaadar.model.card import Intake
 from kaadar.model.frames import Array
+from kaadar.motion.views import Viewer
 
 
 class Copier:
@@ -45,6 +47,13 @@ class Copier:
             nearest = np.floor(values.shape[axis] / 2 + moved + steps).astype(int)
             values = values.take(nearest, axis, mode="clip")
         return values[..., ::-1] if self._mirrors and self._random.random() < 0.5 else values
+
+
+def viewer_for(surrounds: Array, intake: Intake, settings: CopySettings, seed: int) -> Viewer:
+    """What takes a `Copier`'s place for windows of profiles."""
+    shift = settings.shift_time, settings.shift_rows, settings.shift_columns
+    stretch = settings.stretch_time, settings.stretch_rows, settings.stretch_columns
+    return Viewer(surrounds.reshape(*surrounds.shape[:2], -1), intake, shift, stretch, seed)
 
 
 def borrow_rows(rows: Array, lenders: list[Autoassociator], count: int, seed: int) -> Array:

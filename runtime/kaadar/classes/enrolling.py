@@ -1,18 +1,21 @@
 """Adding and removing classes, and teaching what is no class. The encoder stays frozen."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from kaadar.classes import holdout
 from kaadar.classes.account import Account
-from kaadar.classes.examples import Examples, gather_for
-from kaadar.classes.fitting import ClassFitter, encode_held_out, keep_samples, usable, witnesses
+from kaadar.classes.examples import Examples
+from kaadar.classes.fitting import ClassFitter, keep_samples, usable, witnesses
 from kaadar.classes.gallery import LearntClass
+from kaadar.classes.gathering import gather_for
 from kaadar.classes.labelled import NO_CLASS, DataSet
-from kaadar.classes.model import AnyEncoder, Encoder, Model
+from kaadar.classes.model import AnyEncoder, Model
+from kaadar.classes.motions import check_told, describe_motions
 from kaadar.classes.settings import AutoassociatorSettings, CopySettings
 from kaadar.classes.trial import Trial
 from kaadar.errors import SettingError
@@ -30,10 +33,15 @@ def enroll_classes(
     negatives: DataSet | None,
     remove: Collection[str],
     seed: int,
+    told: Mapping[str, bool],
     track: Callable[[list[str]], Iterable[str]] = iter,
 ) -> Model[AnyEncoder]:
-    """Remove classes, then add or replace those in `data`. `track` may show progress."""
-    forgets = bool(model.gallery.no_class) and NEGATIVES in set(remove) - set(model.names)
+    """Remove classes, then add or replace those in `data`.
+
+    `told` says of some of those whether they are gestures, and `track` may show progress.
+    """
+    has_negatives = model.gallery.no_class and not model.gallery.gestures  # whose rest must stay
+    forgets = bool(has_negatives) and NEGATIVES in set(remove) - set(model.names)
     removable = [*model.names, *[NEGATIVES] * forgets]
     if missing := [name for name in remove if name not in removable]:
         raise SettingError(f"cannot remove {some(missing)}: the model has {some(model.names, 20)}")
@@ -44,32 +52,34 @@ def enroll_classes(
             "give frames to enroll, negatives, or classes to remove with one left over"
         )
     samples = {name: own for name, own in model.samples.items() if name not in remove}
-    learnt, added = [], dict[str, Array]()
-    if data is not None:
-        examples = gather_for(data, model.intake)
-        added = usable(examples.by_class(), examples, model.encoder)
+    learnt, added, recordings = [], dict[str, Array](), model.recordings[:0]
+    if data is not None or negatives is not None:
+        # A class that is replaced stays what it was.
+        kinds = {name: each.is_gesture for name, each in kept.classes.items()} | dict(told)
+        examples = gather_for(chain(data or (), negatives or ()), model.intake, kinds)
+        check_told(told, examples)
+        describe_motions(examples)
+        by_class, recordings = examples.by_class(), examples.recordings
+        no_class = by_class.pop(NO_CLASS, None)
+        added = usable(by_class, examples, model.encoder) if data is not None else {}
         fitter = ClassFitter(model.encoder, kept, examples, seed)
-        learnt += [
-            _cross_validate(name, added[name], examples, fitter, model.encoder)
-            for name in track(list(added))
-        ]
-        if few := [name for name, own in added.items() if len(own) < CopySettings.few_examples]:
+        learnt += [_cross_validate(n, added[n], examples, fitter) for n in track(list(added))]
+        few = [name for name, own in added.items() if len(own) < CopySettings.few_examples]
+        if few and model.intake.window == 1:
             log.info(
                 "so few examples of %s must come from all aspects, or the figures below flatter",
                 some(few),
             )
         samples |= keep_samples(examples, added)
-    if negatives is not None:
-        examples = gather_for(negatives, model.intake)
-        fitter = ClassFitter(model.encoder, kept, examples, seed)
-        positions = holdout.check_negatives(np.arange(len(examples)))
-        learnt.append(_cross_validate(NO_CLASS, positions, examples, fitter, model.encoder))
+        if no_class is not None and (negatives or len(no_class) >= holdout.FEWEST_EXAMPLES):
+            no_class = holdout.check_negatives(no_class) if negatives else no_class
+            learnt.append(_cross_validate(NO_CLASS, no_class, examples, fitter))
 
     trial = Trial(kept.with_classes(learnt))
     gallery = replace(trial.gallery, sharpness=trial.sharpness())
     # The old model and the new are tried on the same negatives: the new ones, if there are any.
-    new_negatives = None if negatives is None else learnt[-1].features
-    if negatives is not None and kept.no_class:
+    new_negatives = learnt[-1].features if learnt and learnt[-1].name == NO_CLASS else None
+    if new_negatives is not None and kept.no_class:
         gallery = replace(gallery, no_class=_with_witnesses_of(learnt[-1], kept.no_class))
     before = Trial(kept, new_negatives).result() if kept.classes else None
     account = Account(before, trial.result(), named=list(added), may_lose=list(added))
@@ -78,6 +88,7 @@ def enroll_classes(
         model,
         gallery=gallery,
         samples=samples,
+        recordings=recordings,
         provenance={**model.provenance, "enrolled": sorted(enrolled)}
         if added
         else model.provenance,
@@ -106,12 +117,12 @@ def _with_witnesses_of(new: LearntClass, earlier: LearntClass) -> LearntClass:
 
 
 def _cross_validate(
-    name: str, positions: Array, examples: Examples, fitter: ClassFitter, encoder: Encoder
+    name: str, positions: Array, examples: Examples, fitter: ClassFitter
 ) -> LearntClass:
     """The encoder has seen none of these frames, so each fold can be held out in its turn."""
     rows, cut = fitter.rows(name, positions), holdout.hold_out(examples, positions)
     holdout.warn_of_leaks({name: cut})
-    features = [encode_held_out(encoder, examples, fold.held).features for fold in cut.folds]
+    features = [fitter.held_out(examples, fold.held) for fold in cut.folds]
     errors = [
         fitter.fit(rows, fold.fitted).reconstruction_error(own)
         for fold, own in zip(cut.folds, features, strict=True)

@@ -1,19 +1,19 @@
 """Frames gathered for learning, each with some of its surroundings for shifts and views."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 import msgspec
 import numpy as np
 
-from kaadar.classes.labelled import MAX_BYTES, NO_CLASS, DataSet, LabelledFrames, check_size
+from kaadar.classes.labelled import MAX_BYTES, NO_CLASS, LabelledFrames, check_size
 from kaadar.errors import DataError, FrameError
 from kaadar.files.axes import FEW
-from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array, centre_crop, cut_up_scenes, fill_missing, prepare
+from kaadar.motion.recordings import Recording
 from kaadar.text import some
 
 MARGIN = 1 / 8  # of the frame's size, on every side: enough for a shift and a stretch together
@@ -27,6 +27,8 @@ class Examples:
     surrounds: Array  # (N, time, channels, height, width), with margins
     labels: Array  # (N,) names
     groups: Array  # (N,) numbers
+    gestures: frozenset[str] = frozenset()  # the labels whose examples are repetitions
+    recordings: Sequence[Recording] = ()  # that those were found in
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -50,7 +52,7 @@ class Examples:
         """Examples as the model takes them, with a window moved `later` frames on."""
         start = self.time_margin + later
         windows = self.surrounds[:, start : start + self.intake.window]
-        return centre_crop(windows, *self.intake.shape[1:])[positions]
+        return centre_crop(windows, *self.intake.row_shape[1:])[positions]
 
 
 def counted(by_class: dict[str, Array]) -> str:
@@ -62,15 +64,17 @@ def evenly(positions: Array, most: int) -> Array:
     return positions[np.linspace(0, len(positions) - 1, min(most, len(positions))).astype(int)]
 
 
-def gather_for(data: DataSet, intake: Intake) -> Examples:
-    """Gather examples for a model that exists."""
-    collector, vote = Collector(), ScaleVote()
-    for labelled in data:
-        collector.add(labelled, intake)
-        vote.add(labelled.frames)
-    if vote.scale == "db" and intake.scale in ("magnitude", "power"):
-        raise DataError(f"the frames seem to be decibels, but the model's scale is {intake.scale}")
-    return collector.finish(intake)
+def frames_of(labelled: LabelledFrames, intake: Intake, margin: int = 0) -> Array:
+    """The frames as `prepare` makes them, all of which must be sound."""
+    intake = msgspec.structs.replace(intake, front_end=None)  # the maps are formed already
+    try:
+        frames, spoiled = prepare(fill_missing(labelled.frames), intake, margin)
+    except FrameError as error:
+        raise DataError(f"{labelled.name}: {error}") from error
+    if spoiled:
+        cause = "holds infinity, or nothing but NaN"
+        raise DataError(f"{labelled.name}: frame {labelled.first + spoiled[0]} {cause}")
+    return frames
 
 
 class Collector:
@@ -81,17 +85,9 @@ class Collector:
         self._bytes = 0
 
     def add(self, labelled: LabelledFrames, intake: Intake) -> None:
-        intake = msgspec.structs.replace(intake, front_end=None)  # the maps are formed already
         if labelled.labels[:1] == [NO_CLASS]:
             labelled, intake = _as_negatives(labelled, intake)
-        margin, name = math.ceil(MARGIN * max(intake.shape[1:])), labelled.name
-        try:
-            frames, spoiled = prepare(fill_missing(labelled.frames), intake, margin)
-        except FrameError as error:
-            raise DataError(f"{name}: {error}") from error
-        if spoiled:
-            cause = "holds infinity, or nothing but NaN"
-            raise DataError(f"{name}: frame {labelled.first + spoiled[0]} {cause}")
+        frames = frames_of(labelled, intake, math.ceil(MARGIN * max(intake.shape[1:])))
         if labelled.frames.dtype == np.uint8:
             frames = frames.astype(np.uint8)
         numbers, labels = _cut(labelled, intake.window)

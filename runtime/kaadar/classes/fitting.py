@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kaadar.classes.autoassociators import Autoassociator, fit_autoassociator
-from kaadar.classes.copies import Copier, borrow_rows
+from kaadar.classes.copies import Copier, borrow_rows, viewer_for
 from kaadar.classes.examples import Examples, counted, evenly
 from kaadar.classes.gallery import Gallery, LearntClass
 from kaadar.classes.holdout import check_enough
@@ -17,6 +17,7 @@ from kaadar.classes.model import Encoded, Encoder
 from kaadar.classes.settings import CALIBRATION
 from kaadar.classes.thresholds import allow_for_drift, flatness_limit, shows_object
 from kaadar.model.frames import Array
+from kaadar.motion.settings import MOTION
 from kaadar.text import some
 
 log = logging.getLogger(__name__)
@@ -75,7 +76,11 @@ class ClassFitter:
             features, errors if is_fresh else allow_for_drift(errors), most
         )
         limit = flatness_limit(rows.own.flatness)
-        return LearntClass(rows.name, self.fit(rows), errors, limit, features)
+        is_gesture = rows.name in self._examples.gestures
+        return LearntClass(rows.name, self.fit(rows), errors, limit, features, is_gesture)
+
+    def held_out(self, examples: Examples, positions: Array) -> Array:
+        return encode_held_out(self._encoder, self._gallery, examples, positions).features
 
     def _borrowed(self, rows: Rows, features: Array) -> list[Array]:
         copies, others = self._gallery.copies, self._gallery.without([rows.name])
@@ -97,6 +102,12 @@ class ClassFitter:
 
     def _copied(self, positions: Array) -> tuple[Array, list[Array]]:
         settings = self._gallery.copies
+        if settings and self._examples.intake.profiled:
+            view = viewer_for(self._examples.surrounds, self._examples.intake, settings, self._seed)
+            origins = np.resize(positions, max(MOTION.fitted_views, len(positions)))
+            return origins, [
+                self._encoder(view(p)).features for p in self._examples.batches(origins)
+            ]
         if settings is None or len(positions) >= settings.fewest_rows:
             return positions[:0], []
         draw = Copier(self._examples, positions, settings, self._seed)
@@ -132,9 +143,15 @@ def encode(encoder: Encoder, examples: Examples, positions: Array, later: int = 
     return _joined(encoder(examples.inputs(part, later)) for part in examples.batches(positions))
 
 
-def encode_held_out(encoder: Encoder, examples: Examples, positions: Array) -> Encoded:
-    """Examples as a stream will show them, which includes early and late windows."""
+def encode_held_out(
+    encoder: Encoder, gallery: Gallery, examples: Examples, positions: Array
+) -> Encoded:
+    """Examples as a stream will show them: early and late, and for motion as on another day."""
     positions, reach = evenly(positions, CALIBRATION.most_held), examples.time_margin // 2
+    if examples.intake.profiled and gallery.copies:
+        view = viewer_for(examples.surrounds, examples.intake, gallery.copies, seed=1)
+        parts = examples.batches(np.tile(positions, MOTION.held_views))
+        return _joined([encode(encoder, examples, positions), *map(encoder, map(view, parts))])
     moments = sorted({-reach, 0, reach})
     return _joined(encode(encoder, examples, positions, later) for later in moments)
 

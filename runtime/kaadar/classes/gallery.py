@@ -24,6 +24,7 @@ class LearntClass:
     held_out_errors: Array  # of frames that nothing was fitted on, in no order
     flatness_limit: float
     features: Array  # of the first of those frames
+    is_gesture: bool = False  # and not a lasting state
 
 
 class Outputs(NamedTuple):
@@ -34,6 +35,7 @@ class Outputs(NamedTuple):
     errors: Array
     features: Array
     confidence: Array
+    rest: Array | None = None  # of a model with gestures: at most 1 where a window fits rest
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,18 @@ class Gallery:
         return [*self.classes.values(), *filter(None, [self.no_class])]
 
     @property
+    def gestures(self) -> tuple[str, ...]:
+        return tuple(name for name, each in self.classes.items() if each.is_gesture)
+
+    @property
+    def rest_threshold(self) -> float | None:
+        """Beside gestures, what is no class is rest, and has a threshold like a class."""
+        if not (self.no_class and self.gestures):
+            return None
+        errors = self.no_class.held_out_errors
+        return max(float(np.quantile(errors, CALIBRATION.accept)), CALIBRATION.int8_rounding)
+
+    @property
     def flatness_limit(self) -> float:
         """A frame shows no object if it is flatter than any class allows."""
         return max(each.flatness_limit for each in self.classes.values())
@@ -82,8 +96,9 @@ class Gallery:
         errors = self.errors(features)
         nearest, novelty = self.decide(errors)
         novelty = np.where(flatness < self.flatness_limit, novelty, NO_OBJECT)
+        rest = errors[:, -1] / self.rest_threshold if self.rest_threshold else None
         errors = errors[:, : len(self.classes)]
-        return Outputs(nearest, novelty, errors, features, confidence(errors, self.sharpness))
+        return Outputs(nearest, novelty, errors, features, confidence(errors, self.sharpness), rest)
 
     def without(self, names: Collection[str]) -> "Gallery":
         return replace(

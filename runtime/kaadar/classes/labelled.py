@@ -40,6 +40,7 @@ class LabelledFrames:
     group: Hashable | None = None  # frames of one group are never split by holding out
     is_picture: bool = False
     done: float = 1.0  # about what share of the data set has been read with these
+    rate: float | None = None  # frames a second
 
 
 DataSet = Iterable[LabelledFrames]
@@ -76,6 +77,7 @@ def from_chunks(
                 chunk.source.session or (number if is_recording else None),
                 file.is_picture,
                 (ends[path] - unread * sizes[path]) / total,
+                layout.rate_of(file),
             )
     length = max(leading_axes, default=0)
     if window == 1 and layout.model is None and len(leading_axes) == 1 and 1 < length <= FEW:

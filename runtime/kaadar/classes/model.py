@@ -1,6 +1,6 @@
 """A model that can learn: a frozen encoder, and a gallery of classes on its features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -13,6 +13,7 @@ from kaadar.classes.gallery import Gallery, Outputs
 from kaadar.errors import HarmError
 from kaadar.model.card import CARD_VERSION, Card, Intake, Kind
 from kaadar.model.frames import Array, as_numbers, prepare
+from kaadar.motion.recordings import Recording
 from kaadar.text import some
 
 
@@ -52,6 +53,7 @@ class Model(Generic[AnyEncoder]):
     provenance: dict[str, Any]
     samples: dict[str, Array]  # by class, real inputs to check an export on; it never holds them
     account: Account | None = None  # of the training or the change that made it; it is not stored
+    recordings: Sequence[Recording] = ()  # likewise: those in which repetitions were found
 
     @property
     def intake(self) -> Intake:
@@ -72,12 +74,14 @@ class Model(Generic[AnyEncoder]):
             accept=self.gallery.accept,
             patience=self.patience,
             provenance=self._facts(),
+            gestures=self.gallery.gestures,
         )
 
     def _facts(self) -> dict[str, Any]:
         """The provenance, with what `inspect` cannot see in the gallery."""
         factors = {name: float(f"{own:.3g}") for name, own in self.gallery.sensitivities.items()}
-        now = {"sensitivity": factors, "negatives": self.gallery.no_class and "learnt"}
+        has_negatives = self.gallery.no_class and not self.gallery.gestures
+        now = {"sensitivity": factors, "negatives": has_negatives and "learnt"}
         return {
             name: value
             for name, value in (self.provenance | now).items()
@@ -97,5 +101,5 @@ class Model(Generic[AnyEncoder]):
 
     def judge(self, inputs: Array) -> Outputs:
         """The same for inputs that are prepared already."""
-        inputs = inputs.reshape(-1, self.intake.window, *self.intake.shape)
+        inputs = inputs.reshape(-1, self.intake.window, *self.intake.row_shape)
         return self.gallery.judge(*self.encoder(inputs))

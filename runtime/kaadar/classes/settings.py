@@ -69,6 +69,7 @@ class CopySettings(msgspec.Struct, frozen=True):
     shift_time: Share = 0.5
     stretch_rows: Share = 0.2
     stretch_columns: Share = 0.0
+    stretch_time: Share = 0.1
     mirror: bool = True  # only for classes whose mirror images look like their own frames
     # For a class with few examples alone: degrees, as a deviation; and rows from other classes.
     turn: Annotated[float, msgspec.Meta(ge=0, le=180)] = 0.0

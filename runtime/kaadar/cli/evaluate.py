@@ -30,7 +30,7 @@ from kaadar.text import percent, table
 @options.as_json
 @options.csv_file("a row for each frame or clip")
 @click.option("--report", type=new_file, metavar="FILE", help="Also write an HTML page.")
-@options.file_layout
+@options.timed_layout
 def command(
     model: Path,
     data: Path | None,
@@ -49,11 +49,11 @@ def command(
     layout, evaluation = layout.for_model(classifier.card), Evaluation(classifier.card)
     if negatives:
         chunks = read_chunks(progress(find_files([negatives]), "negatives"), for_negatives(layout))
-        evaluation.judge_negatives(play(classifier, _tiles(chunks, classifier.card)))
+        evaluation.judge_negatives(play(classifier, _tiles(chunks, classifier.card), layout))
     files = find_labelled(data) if data else []
     chunks = labelled(read_chunks(progress(files, "deciding"), layout))
     places: list[tuple[str, int]] = []
-    cases = evaluation.judge(play(classifier, chunks))
+    cases = evaluation.judge(play(classifier, chunks, layout))
     cases = _noting_places(cases, places) if csv else cases
     if report:
         import_module(REPORT_WRITER).Report(classifier, cases).write(

@@ -32,7 +32,7 @@ MOST_NOTES = 6
     help="Where to write the picture of the data, a PNG; by default a temporary file.",
 )
 @options.as_json
-@options.file_layout
+@options.timed_layout
 def command(path: Path, sheet: Path | None, as_json: bool, layout: Layout) -> None:
     """Show the card of a model (.onnx or .kaa), or what would be read from any other PATH."""
     if path.suffix.lower() == ".onnx":

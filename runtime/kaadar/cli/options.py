@@ -1,5 +1,6 @@
 """Options and argument types that several commands share."""
 
+import dataclasses
 import functools
 import math
 import re
@@ -74,6 +75,47 @@ def client_keys(command: Command) -> Command:
         add = click.option(name, type=FILE, envvar=variable, show_envvar=True, help=meaning)
         command = add(command)
     return command
+
+
+def motion(command: Command) -> Command:
+    """Add the options of learning motion, and pass on as `told` which classes are gestures."""
+
+    @click.option(
+        "--gesture",
+        "gestures",
+        multiple=True,
+        metavar="NAME",
+        help="Take this class for a gesture, whatever it looks like. May be repeated.",
+    )
+    @click.option(
+        "--state", "states", multiple=True, metavar="NAME", help="Likewise for a lasting state."
+    )
+    @click.option(
+        "--sheet", type=new_file, metavar="FILE", help="Draw the repetitions found, as a PNG."
+    )
+    @functools.wraps(command)
+    def with_told(gestures: tuple[str, ...], states: tuple[str, ...], **others: Any) -> None:
+        from kaadar.classes.motions import told
+
+        command(told=told(gestures, states), **others)
+
+    return with_told
+
+
+def timed_layout(command: Command) -> Command:
+    """`file_layout`, with the files' frame rate."""
+
+    @click.option(
+        "--rate",
+        type=Between(0),
+        metavar="HZ",
+        help="The frames a second in the files, if they do not state it.",
+    )
+    @functools.wraps(command)
+    def with_rate(layout: Any, rate: float | None, **others: Any) -> None:
+        command(layout=dataclasses.replace(layout, rate=rate), **others)
+
+    return file_layout(with_rate)
 
 
 def file_layout(command: Command) -> Command:

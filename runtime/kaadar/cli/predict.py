@@ -27,7 +27,7 @@ COLUMNS = ("seq", "state", "label", "nearest", "novelty", "confidence")
     "--errors", is_flag=True, help="With --json or --csv, add each class's reconstruction error."
 )
 @options.csv_file("the decisions")
-@options.file_layout
+@options.timed_layout
 def command(
     model: Path, paths: list[Path], as_json: bool, errors: bool, csv: Path | None, layout: Layout
 ) -> None:
@@ -41,7 +41,7 @@ def command(
     failures: list[DataError] = []
     sources = progress(find_files(paths), "deciding", hidden=sys.stdout.isatty())
     chunks = read_chunks(sources, layout.for_model(classifier.card), failures.append)
-    for played in play(classifier, chunks, errors):
+    for played in play(classifier, chunks, layout, errors):
         chunk = played.chunk
         file = str(chunk.source.path)
         for decision in played.decisions:

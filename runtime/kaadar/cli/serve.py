@@ -38,6 +38,7 @@ def setting(name: str, meaning: str, **details: Any) -> Callable[[Command], Comm
     metavar="SECONDS",
 )
 @setting("idle", "Forget a stream after this much silence.", type=POSITIVE, metavar="SECONDS")
+@setting("hold", "Count as moving for this long after motion.", type=POSITIVE, metavar="SECONDS")
 @setting("key", "The server's .key_secret file; turns encryption on.", type=options.FILE)
 @setting("allow", "The folder of the .key files of allowed clients.", type=options.FOLDER)
 @setting("insecure", "Listen beyond loopback without keys.", is_flag=True)

@@ -47,12 +47,16 @@ class Layout:
     axes: str | None = None  # a letter for each, as in `axes.py`
     label_array: str | None = None
     radar: Radar | None = None  # of raw frames that do not describe themselves
+    rate: float | None = None  # frames a second
     window: int | None = None  # not yet known to `inspect`
     model: Intake | None = None  # frames that it cannot take are an error
     front_end: FrontEnd | None = None  # likewise; a new model has it before it has an intake
 
     def for_model(self, model: Intake) -> "Layout":
         return replace(self, window=model.window, model=model, front_end=model.front_end)
+
+    def rate_of(self, file: "FrameFile") -> float | None:
+        return self.rate or (file.capture.radar.frame_rate if file.capture else None)
 
     @property
     def takes_arrays_as_they_are(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from kaadar.errors import ModelError
+from kaadar.motion.settings import profile_bins
 from kaadar.radar.description import FrontEnd, Radar
 from kaadar.text import dimensions
 
@@ -30,6 +31,15 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
     scale: Scale = "magnitude"
     least: tuple[int, int] | None = None  # smaller frames are padded, down to this height and width
     front_end: FrontEnd | None = None  # frames come raw, and `shape` is that of their maps
+    profiled: bool = False  # a window holds each frame's Doppler and range profiles
+    rate: float | None = None  # the frames a second that a window was learnt at
+
+    @property
+    def row_shape(self) -> tuple[int, int, int]:
+        """What `prepare` makes of a frame."""
+        return (
+            (1, 1, self.shape[0] * sum(profile_bins(self.shape))) if self.profiled else self.shape
+        )
 
     @property
     def radar(self) -> Radar | None:
@@ -43,6 +53,8 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def input_shape(self) -> tuple[int, ...]:
         """One input of the graph: a frame, or a window of frames."""
+        if self.profiled:
+            return self.window, self.row_shape[-1]
         return self.shape if self.window == 1 else (self.window, *self.shape)
 
 
@@ -62,6 +74,7 @@ class Card(Intake, frozen=True, kw_only=True):
     accept: float  # the share of known frames that the thresholds aim to accept
     patience: int  # how many agreeing decisions make an event
     provenance: dict[str, Any]
+    gestures: tuple[str, ...] = ()  # the classes that are events, and not lasting states
 
 
 class Probe(msgspec.Struct, frozen=True):

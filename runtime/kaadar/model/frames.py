@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kaadar.errors import FrameError
 from kaadar.model.card import Intake, Scale, sizes_taken
+from kaadar.motion.profiles import profiles_of
 from kaadar.radar.maps import check_raw, form_maps
 from kaadar.text import dimensions
 
@@ -130,7 +131,7 @@ def floor_silence(frames: Frames) -> Frames:
 
 
 def prepare(frames: Array, intake: Intake, margin: int = 0) -> tuple[Frames, list[int]]:
-    """Turn (N, ...) numbers into (N, channels, height, width) float32.
+    """Turn (N, ...) numbers into (N, *intake.row_shape) float32.
 
     Also gives the positions of frames that are not finite. These come back as zeros, so that
     they cannot harm the rest of a batch.
@@ -147,9 +148,12 @@ def prepare(frames: Array, intake: Intake, margin: int = 0) -> tuple[Frames, lis
     ready = in_scale(frames, intake.scale) if kind == "c" else as_float32(frames)
     if intake.least:
         ready = centre_pad(ready, *intake.shape[1:])
+    if intake.profiled:
+        ready = floor_silence(ready) if intake.scale == "db" else ready
+        ready, kind = profiles_of(ready, intake.scale)[:, None, None], "f"
     if kind in "uib" or np.count_nonzero(np.isfinite(ready)) == ready.size:
         return ready, []
-    ready = floor_silence(ready) if intake.scale == "db" else ready.copy()
+    ready = floor_silence(ready) if intake.scale == "db" and not intake.profiled else ready.copy()
     spoiled = np.flatnonzero(~np.isfinite(ready).all(axis=(1, 2, 3)))
     ready[spoiled] = 0
     return ready, spoiled.tolist()

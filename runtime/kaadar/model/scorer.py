@@ -12,7 +12,6 @@ from kaadar.model.session import INPUT, read_model
 # Past a megabyte of input, a batch falls out of the cache and gets slower per frame.
 BATCH_VALUES = 2**18
 MOST_BATCHED = 64
-OUTPUTS = ["nearest", "novelty", "confidence", "errors"]
 
 
 class Scorer:
@@ -23,16 +22,21 @@ class Scorer:
         self.id = hashlib.sha256(content).hexdigest()[:12]
         self.batch = min(max(BATCH_VALUES // math.prod(self.card.input_shape), 1), MOST_BATCHED)
         self._run = shortcuts.unchecked_run(session)
-        self._has_confidence = "confidence" in [each.name for each in session.get_outputs()]
+        names = [each.name for each in session.get_outputs()]
+        self._has_confidence, self.has_rest = "confidence" in names, "rest" in names
+        self._outputs = ["nearest", "novelty", "confidence", *["rest"] * self.has_rest]
         shortcuts.keep_freed_memory()
 
     def score(self, inputs: Frames, errors: bool = False) -> list[Array]:
-        """Give `nearest`, `novelty` and `confidence` (N), and on request `errors` (N, classes).
+        """Give `nearest`, `novelty` and `confidence` (N); `rest` if it has that; and last, on
+        request, `errors` (N, classes).
 
         The inputs are (N, *card.input_shape), and N is best kept to `batch`.
         """
         if self._has_confidence:
-            return self._run(OUTPUTS if errors else OUTPUTS[:3], {INPUT: inputs}, None)
+            return self._run(
+                [*self._outputs, "errors"] if errors else self._outputs, {INPUT: inputs}, None
+            )
         # A file from an earlier release gives only the errors.
         nearest, novelty, own = self._run(["nearest", "novelty", "errors"], {INPUT: inputs}, None)
         return [nearest, novelty, confidence(own), own]

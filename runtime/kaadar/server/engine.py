@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, final
 
 import msgspec
@@ -20,6 +20,7 @@ from kaadar.server.resends import Resends
 from kaadar.server.streams import LiveStream, StreamTable
 from kaadar.stream.deciding import Run, decide, unscored
 from kaadar.stream.decisions import Decision, Event, decision_size
+from kaadar.stream.settings import SPOTTING
 from kaadar.wire.protocol import VERSION, Answer
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,7 @@ class Result(msgspec.Struct, gc=False):
     blocks: list[FrameBlock]
     decisions: list[Decision]
     events: list[Event]
+    strange: Sequence[range] = ()  # the frames around each motion that proved to be no class
 
 
 @final
@@ -50,10 +52,15 @@ class Engine:
     """
 
     def __init__(
-        self, scorer: Scorer, *, idle_seconds: float, max_age: float | None = None
+        self,
+        scorer: Scorer,
+        *,
+        idle_seconds: float,
+        max_age: float | None = None,
+        hold: float = SPOTTING.hold,
     ) -> None:
         self.scorer = scorer
-        self.streams = StreamTable(scorer.card, idle_seconds)
+        self.streams = StreamTable(scorer.card, idle_seconds, hold)
         self.ledger = Ledger()
         self.faults = Faults()
         self.max_age = max_age
@@ -289,6 +296,9 @@ class Engine:
             events = stream.observe(decisions)
             self.ledger.total.events += len(events)
             self._results.append(Result(stream.name, self.scorer.card, blocks, decisions, events))
+            if stream.spotter and stream.spotter.strange:
+                self._results[-1].strange = list(stream.spotter.strange)
+                stream.spotter.strange.clear()
         self._decided.clear()
 
 

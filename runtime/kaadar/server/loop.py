@@ -44,7 +44,9 @@ class Server:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._stop)
         scorer = self._reloader.ready.pop()
-        self._engine = Engine(scorer, idle_seconds=settings.idle, max_age=settings.max_age)
+        self._engine = Engine(
+            scorer, idle_seconds=settings.idle, max_age=settings.max_age, hold=settings.hold
+        )
         self._parts = Parts(settings, self._engine.streams, resources)
         self._reporter = Reporter(self._engine, self._parts, self._reloader)
         self._ticked = self._listening_since = monotonic()
@@ -157,8 +159,8 @@ class Server:
 
     def _announce(self, what: str) -> None:
         scorer = self._engine.scorer
-        classes, shape = len(scorer.card.classes), dimensions(scorer.card.input_shape)
-        log.info("%s model %s: %d classes, input %s", what, scorer.id, classes, shape)
+        classes, shape = len(scorer.card.classes), dimensions(scorer.card.sent_shape)
+        log.info("%s model %s: %d classes, frames of %s", what, scorer.id, classes, shape)
 
     def _stop(self, *_: object) -> None:
         self._stopping = True

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from kaadar.stream.settings import SPOTTING
 from kaadar.wire import protocol
 
 
@@ -13,6 +14,7 @@ class Settings:
     decisions: str = protocol.DEFAULT_DECISIONS
     max_age: float | None = None
     idle: float = 300.0
+    hold: float = SPOTTING.hold
     key: Path | None = None
     allow: Path | None = None
     insecure: bool = False

@@ -6,6 +6,7 @@ from time import monotonic
 
 from kaadar.server import background
 from kaadar.server.engine import Engine
+from kaadar.server.faults import MOST_LISTED
 from kaadar.server.parts import Parts
 from kaadar.server.ration import Ration
 from kaadar.server.reload import Reloader
@@ -31,6 +32,11 @@ class Reporter:
                 self._answer = protocol.encode(self.status())
         return self._answer
 
+    def _wrong_rates(self) -> list[str]:
+        streams = self._engine.streams if self._engine.scorer.card.rate else ()
+        wrong = ((each.name, each.clock.mismatch) for each in streams if not each.is_silent)
+        return [f"the stream {name!r} {what}" for name, what in wrong if what][:MOST_LISTED]
+
     def status(self) -> Status:
         engine, parts, now = self._engine, self._parts, monotonic()
         failures = [*background.failures, *filter(None, [engine.failure])]
@@ -41,6 +47,7 @@ class Reporter:
             *(source.problem for source in parts.sources),
             *(sink.problem for sink in parts.sinks),
             *engine.faults.problems(now),
+            *self._wrong_rates(),
         ]
         latencies = sorted(self.latencies) or [0.0]
         return Status(
@@ -68,6 +75,7 @@ class Reporter:
                     stream.label,
                     round(now - stream.seen, 3),
                     stream.is_silent,
+                    bool(stream.spotter and stream.spotter.is_moving),
                 )
                 for stream in engine.streams
             },

@@ -8,11 +8,12 @@ from kaadar.model.card import Card
 from kaadar.server.arrivals import Peer
 from kaadar.stream.pace import Pace
 from kaadar.stream.state import StreamState
+from kaadar.stream.window import rows_kept
 from kaadar.wire import protocol
 
 MAX_STREAMS = 10_000
 MAX_WINDOW_BYTES = 128 * 2**20  # of all streams together
-FRAME_OVERHEAD = 200  # what NumPy adds to each frame in a window
+WINDOW_OVERHEAD = 4800  # of the objects that follow a stream with a window
 CROWDED_IDLE_SECONDS = 10.0
 CLAIM_SECONDS = 10.0  # a sender silent for longer no longer keeps out one that it displaced
 
@@ -20,8 +21,10 @@ CLAIM_SECONDS = 10.0  # a sender silent for longer no longer keeps out one that 
 class LiveStream(StreamState):
     """A stream's state, with the sender that it belongs to."""
 
-    def __init__(self, name: str, card: Card, sender: Hashable, peer: Peer, now: float) -> None:
-        super().__init__(name, card)
+    def __init__(
+        self, name: str, card: Card, sender: Hashable, peer: Peer, now: float, hold: float
+    ) -> None:
+        super().__init__(name, card, hold)
         self.sender, self.peer = sender, peer
         self.seen = now
         self.pace = Pace(now)
@@ -39,9 +42,9 @@ class LiveStream(StreamState):
 
 
 class StreamTable:
-    def __init__(self, card: Card, idle_seconds: float) -> None:
+    def __init__(self, card: Card, idle_seconds: float, hold: float) -> None:
         self.by_name: dict[str, LiveStream] = {}
-        self.idle_seconds = idle_seconds
+        self.idle_seconds, self._hold = idle_seconds, hold
         self.card = card
 
     def __iter__(self) -> Iterator[LiveStream]:
@@ -51,14 +54,14 @@ class StreamTable:
     def limit(self) -> int:
         if self.card.window == 1:
             return MAX_STREAMS
-        window_bytes = self.card.window * (4 * math.prod(self.card.shape) + FRAME_OVERHEAD)
+        window_bytes = 4 * rows_kept(self.card) * math.prod(self.card.row_shape) + WINDOW_OVERHEAD
         return min(MAX_STREAMS, max(MAX_WINDOW_BYTES // window_bytes, 1))
 
     def open(self, name: str, sender: Hashable, peer: Peer, now: float) -> LiveStream:
         protocol.check_stream_name(name)
         if len(self.by_name) >= self.limit:
             raise RefusedError("too_many_streams", f"the limit is {self.limit} live streams")
-        stream = self.by_name[name] = LiveStream(name, self.card, sender, peer, now)
+        stream = self.by_name[name] = LiveStream(name, self.card, sender, peer, now, self._hold)
         return stream
 
     def expire(self, now: float, listening_since: float) -> list[LiveStream]:

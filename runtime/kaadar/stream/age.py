@@ -38,7 +38,7 @@ class AgeMeter:
             else:
                 self._follow(rise, delay, now, slack=max_age / 2)
         self._last, self._least_delay = (sent, now), min(self._least_delay, delay)
-        return delay - self._least_delay > max_age and not _is_coarse(sent, max_age)
+        return delay - self._least_delay > max_age and not is_coarse(sent, max_age)
 
     def _follow(self, rise: float, delay: float, now: float, slack: float) -> None:
         """Take a jump for a step of the clock once the delay has stayed level after it."""
@@ -51,7 +51,7 @@ class AgeMeter:
                 self._least_delay, self._jump = self._least_delay + jump.size, None
 
 
-def _is_coarse(time: float, max_age: float) -> bool:
+def is_coarse(time: float, max_age: float) -> bool:
     """Whether this may be a float32 whose steps hide the age; a Unix time's are 128 s."""
     mantissa, exponent = math.frexp(time)
     return (mantissa * 2**24).is_integer() and math.ldexp(1, exponent - 24) > max_age / 4

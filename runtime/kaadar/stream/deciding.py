@@ -7,6 +7,7 @@ import numpy as np
 
 from kaadar.model.frames import NOT_FINITE, Array, Frames, prepare
 from kaadar.model.scorer import Scorer
+from kaadar.motion.profiles import moving_bins
 from kaadar.stream.decisions import Decision, State
 from kaadar.stream.state import StreamState
 
@@ -45,23 +46,38 @@ def _decide_batch(
 ) -> list[Decision]:
     """`places` has a run of one for each frame."""
     ready, spoiled = prepare(frames, scorer.card)
-    has_window = scorer.card.window > 1
-    if not (spoiled or has_window):
+    card = scorer.card
+    if not (spoiled or card.window > 1):
         return _score(scorer, ready, places, errors) if places else []
     decisions: dict[int, Decision] = {}
-    whole: dict[int, list[Frames]] = {}
+    inputs = np.empty((len(ready), card.window, ready[0].size), np.float32)
+    whole: list[int] = []
+    paces: dict[int, tuple[float, float | None, bool]] = {}
     for index, (frame, place) in enumerate(zip(ready, places, strict=True)):
+        stream, seq, _, time = place
         if index in spoiled:
             (decisions[index],) = unscored(place, "refused", scorer.id, NOT_FINITE)
-        elif window := place[0].window.push(frame, place[1]) if has_window else [frame]:
-            whole[index] = window
-        else:
+            continue
+        window: Frames | None = frame.reshape(1, -1)
+        if card.window > 1:
+            if has_paused := stream.clock.follows_pause(seq, time):
+                stream.window.clear()
+            paces[index] = stream.clock.stride, stream.clock.rate, has_paused
+            window = stream.window.push(frame, seq, stream.clock.stride)
+        if window is None:
             (decisions[index],) = unscored(place, "filling", scorer.id)
+        else:
+            inputs[len(whole)] = window
+            whole.append(index)
     if whole:
-        inputs = np.concatenate([frame for window in whole.values() for frame in window])
-        inputs = inputs.reshape(-1, *scorer.card.input_shape)
+        inputs = inputs[: len(whole)].reshape(-1, *card.input_shape)
         scored = _score(scorer, inputs, [places[index] for index in whole], errors)
         decisions.update(zip(whole, scored, strict=True))
+    if card.profiled:
+        moving = moving_bins(ready[:, 0, 0], card.shape)
+        for index, pace in paces.items():
+            if spotter := places[index][0].spotter:
+                spotter.follow(decisions[index], moving[index], *pace)
     return [decisions[index] for index in range(len(ready))]
 
 
@@ -69,9 +85,9 @@ def _score(scorer: Scorer, inputs: Frames, places: Sequence[Run], errors: bool) 
     scores, classes, model = scorer.score(inputs, errors), scorer.card.classes, scorer.id
     by_class: Iterable[dict[str, float] | None] = repeat(None)
     if errors:
-        by_class = [dict(zip(classes, row, strict=True)) for row in scores[3].tolist()]
+        by_class = [dict(zip(classes, row, strict=True)) for row in scores[-1].tolist()]
     rows = zip(places, scores[0].tolist(), scores[1].tolist(), scores[2].tolist(), by_class)  # noqa: B905
-    return [
+    decisions = [
         Decision(
             s.name, seq, time, "known", classes[at], classes[at], novelty, model, sure, None, each
         )
@@ -81,3 +97,8 @@ def _score(scorer: Scorer, inputs: Frames, places: Sequence[Run], errors: bool) 
         )
         for (s, seq, _, time), at, novelty, sure, each in rows
     ]
+    if scorer.has_rest:
+        for decision, rest in zip(decisions, scores[3].tolist(), strict=True):
+            if decision.label is None and rest <= 1:
+                decision.state, decision.rest = "known", True
+    return decisions

@@ -21,10 +21,12 @@ class Decision(msgspec.Struct, omit_defaults=True, gc=False):
     confidence: float | None = None  # that `nearest` is the right one of the classes, 0 to 1
     reason: str | None = None  # why it was refused
     errors: dict[str, float] | None = None  # per class, on request
+    rest: bool = False  # known to be no class: a pause, or a gesture's lead-in or lead-out
+    moving: bool = False  # something has moved within the hold time
 
 
 class Event(msgspec.Struct, omit_defaults=True):
-    """A change of a stream's stable label, made at frame `seq`."""
+    """A gesture, or a change of a stream's stable label, announced at frame `seq`."""
 
     stream: str
     seq: int
@@ -34,8 +36,12 @@ class Event(msgspec.Struct, omit_defaults=True):
     previous: str | None
     model: str
     silent: bool = False  # no frames are being decided any more, so there is no label
+    rest: bool = False  # a lasting label has given way to rest
+    start: int | None = None  # a gesture's first frame; no other event has one
+    end: int | None = None  # and its last
+    confidence: float | None = None  # that it is this gesture, and not another class
 
 
 def decision_size(errors_listed: int) -> int:
     """About how many bytes of memory a decision takes, with the errors of that many classes."""
-    return 430 + 70 * errors_listed if errors_listed else 230
+    return 450 + 70 * errors_listed if errors_listed else 250

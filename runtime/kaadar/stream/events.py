@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from kaadar.stream.decisions import Decision, Event
 from kaadar.stream.settings import EVENTS
@@ -11,11 +11,12 @@ from kaadar.stream.settings import EVENTS
 class EventTracker:
     """Weighs one class, and `unknown`, against the stable label.
 
-    A `seq` that does not rise restarts it.
+    A `seq` that does not rise restarts it. `gestures` never become that label, and one that passes
+    by does not end it.
     """
 
-    def __init__(self, patience: int, has_window: bool = False) -> None:
-        self.patience, self.has_window = patience, has_window
+    def __init__(self, patience: int, window: int = 1, gestures: Collection[str] = ()) -> None:
+        self.patience, self.window, self.gestures = patience, window, gestures
         self.current: Event | None = None
         self._challenger: str | None = None
         self._lead = 0.0  # the challenger's
@@ -37,15 +38,17 @@ class EventTracker:
                     self._lead, self._misses = max(self._lead - 1, 0), max(self._misses - 1, 0)
                 continue
             # Windows overlap, so a run of near misses is one look and not many.
-            counts = novelty <= 1 if self.has_window else is_near
+            counts = novelty <= 1 if self.window > 1 else is_near
+            counts = counts and decision.nearest not in self.gestures
             has_won = counts and self._challenge(decision, novelty)
             if not counts:
                 self._lead = max(self._lead - EVENTS.unknown_weight, 0)
-            if decision.label is None and (current is None or current.label is not None):
+            can_end = current.label is not None if current else not self.gestures
+            if decision.label is None and can_end:
                 self._misses += EVENTS.unknown_weight
             else:
                 self._misses = max(self._misses - EVENTS.unknown_weight, 0)
-            if has_won or self._misses >= self.patience:
+            if has_won or self._misses >= (self.window if self.gestures else self.patience):
                 events.append(self._announce(decision))
         self._seq = last_seq
         return events
@@ -73,9 +76,10 @@ class EventTracker:
             stream=decision.stream,
             seq=decision.seq,
             time=decision.time,
-            state="unknown" if decision.label is None else "known",
+            state="known" if decision.state == "known" else "unknown",
             label=decision.label,
             previous=self.current.label if self.current else None,
             model=decision.model,
+            rest=decision.rest,
         )
         return self.current

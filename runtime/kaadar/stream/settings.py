@@ -15,8 +15,10 @@ class EventSettings:
     doubt_allowed: float = 0.5
     # A few poor views in a row are common, so "unknown" takes twice as long to announce.
     unknown_weight: float = 0.5
-    # Interpolating more lost frames than this would invent the motion between them.
-    most_bridged: int = 2
+    # Frames that come this late, and later than a window is long, begin a new window.
+    pause_seconds: float = 1.0
+    # A stream that is this many times as fast as its model is a file that is being replayed.
+    replay_speed: float = 10.0
 
     # A stream is silent after this many of its usual gaps, which allows for jitter, and then
     # these seconds, which allow for a wireless link's hiccup.
@@ -32,5 +34,36 @@ class EventSettings:
         """The lead, in decisions, that a new label needs."""
         return max(self.least_patience, window // self.leads_in_a_window)
 
+    def most_bridged(self, window: int) -> int:
+        """Interpolating more lost frames than this would invent the motion between them."""
+        return max(2, window // 8)
 
-EVENTS = EventSettings()
+
+@dataclass(frozen=True, slots=True)
+class SpottingSettings:
+    """Lengths of time are shares of the window, unless they say otherwise."""
+
+    # A gesture must fit for this long, and for this many frames. Chance fits are shorter.
+    run: float = 1 / 12
+    least_run: int = 2
+    # No gesture follows another within this time. A late window of the first would repeat it.
+    refractory: float = 3 / 4
+    # Motion goes on over a gap of this length, and is mere waving once it has lasted this long.
+    burst_gap: float = 1 / 3
+    waving: float = 3.0
+    # A shorter motion that fits no class is a twitch, and not worth recording.
+    least_episode: float = 1 / 8
+
+    # In nepers. A hand that is held still seldom reaches this, and gestures pass 1.4.
+    moving_level: float = 1.0
+    # The steps of each bin's level at rest: at the first frame, and once it has settled.
+    first_pace: float = 1.0
+    least_pace: float = 0.01
+    # In seconds: long enough to span the pauses of someone who is busy before the sensor.
+    hold: float = 3.0
+    # Frames a second, for that hold in a model with no rate: until one is measured, and at most.
+    usual_rate: float = 30.0
+    fastest_rate: float = 100.0
+
+
+EVENTS, SPOTTING = EventSettings(), SpottingSettings()

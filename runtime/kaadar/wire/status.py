@@ -40,6 +40,7 @@ class StreamStatus(msgspec.Struct, gc=False):
     label: str | None
     idle_seconds: float
     silent: bool = False
+    moving: bool = False
 
 
 class Recording(msgspec.Struct):

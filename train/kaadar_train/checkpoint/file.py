@@ -26,6 +26,7 @@ from kaadar_train.checkpoint.header import (
     StoredPreprocessing,
     open_checkpoint,
 )
+from kaadar_train.features.centring import Centring
 from kaadar_train.features.encoder import NetworkEncoder
 from kaadar_train.features.network import Architecture, FeatureNetwork
 from kaadar_train.features.preprocessing import Preprocessing
@@ -83,7 +84,9 @@ def load(path: str | Path) -> Model[NetworkEncoder]:
                     : 0 if recipe.space == "pixels" else None
                 ]
             errors, limit = read(own + "held_out_errors"), parts.flatness_limits[index]
-            classes[name] = LearntClass(name, fitted, errors, limit, features)
+            classes[name] = LearntClass(
+                name, fitted, errors, limit, features, name in card.gestures
+            )
         noise, no_class = read(NOISE), classes.pop(NO_CLASS, None)
         gallery = Gallery(
             recipe.autoassociators,
@@ -105,6 +108,7 @@ def load(path: str | Path) -> Model[NetworkEncoder]:
 def _weights(network: FeatureNetwork) -> dict[str, torch.Tensor]:
     layers = {f"linears.{depth}": layer for depth, layer in enumerate(network.linears)}
     layers |= {"shared": network.shared} if network.shared else {}
+    layers |= {f"temporal.{depth}": layer for depth, layer in enumerate(network.temporal)}
     return {
         f"network/{layer}.{name}": parameter.data
         for layer, module in layers.items()
@@ -115,12 +119,18 @@ def _weights(network: FeatureNetwork) -> dict[str, torch.Tensor]:
 def _parts(model: Model[NetworkEncoder]) -> Parts:
     encoder, gallery, kernel = model.encoder, model.gallery, model.gallery.kernel
     plan, shape = encoder.preprocessing, encoder.network.architecture
+    if isinstance(plan, Centring):
+        stored = StoredPreprocessing(plan.intake, (plan.pool, 1, 1), (), raw=False)
+    else:
+        stored = StoredPreprocessing(
+            plan.intake, plan.pool, plan.gains, plan.raw, plan.guards_skew, plan.skipped
+        )
     return Parts(
         encoder.recipe.by_name(),
-        StoredPreprocessing(plan.intake, plan.pool, plan.gains, plan.raw, plan.guards_skew),
+        stored,
         StoredArchitecture(
             shape.map_shape, shape.layers, shape.activation, shape.unit_length,
-            shape.filters, shape.stride,
+            shape.filters, shape.stride, shape.temporal,
         ),
         encoder.widest_range,
         StoredKernel(kernel.name, kernel.width, kernel.degree),
@@ -133,10 +143,16 @@ def _encoder(parts: Parts, read: Callable[[str], Array]) -> NetworkEncoder:
     plan, shape = parts.preprocessing, parts.architecture
     architecture = Architecture(
         shape.map_shape, shape.layers, shape.activation, shape.unit_length,
-        shape.filters, shape.stride,
+        shape.filters, shape.stride, shape.temporal,
     )  # fmt: skip
     network = FeatureNetwork(architecture).freeze()
     for name, weights in _weights(network).items():
         weights.copy_(torch.tensor(read(name).reshape(weights.shape)))
-    preprocessing = Preprocessing(plan.intake, plan.pool, plan.gains, plan.raw, plan.guards_skew)
+    preprocessing = (
+        Centring(plan.intake, plan.pool[0])
+        if plan.intake.profiled
+        else Preprocessing(
+            plan.intake, plan.pool, plan.gains, plan.raw, plan.guards_skew, plan.skipped
+        )
+    )
     return NetworkEncoder(stored_recipe(parts.recipe), preprocessing, network, parts.widest_range)

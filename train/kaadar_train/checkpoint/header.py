@@ -27,6 +27,7 @@ class StoredPreprocessing(msgspec.Struct):
     gains: tuple[float, ...]
     raw: bool
     guards_skew: bool = False
+    skipped: int = 0
 
 
 class StoredArchitecture(msgspec.Struct):
@@ -36,6 +37,7 @@ class StoredArchitecture(msgspec.Struct):
     unit_length: bool
     filters: int
     stride: int
+    temporal: tuple[int, ...] = ()
 
 
 class StoredKernel(msgspec.Struct):

@@ -22,7 +22,13 @@ from kaadar.text import printable
     type=click.Choice(get_args(Kind)),
     help="Decides which distortions to learn.  [default: chip, or range-doppler with --window]",
 )
-@click.option("--window", default=1, metavar="N", help="Learn motion over N frames, from clips.")
+@click.option(
+    "--window",
+    default="1",
+    metavar="N|Ns",
+    help="Learn motion over N frames, or seconds as in 1.2s.",
+)
+@options.motion
 @click.option(
     "--scale",
     type=click.Choice(get_args(Scale)),
@@ -51,7 +57,7 @@ from kaadar.text import printable
     metavar="NAME[,SETTING=VALUE...]",
     help="default, fisher, kaa1 or kaa2, with any settings changed.",
 )
-@options.file_layout
+@options.timed_layout
 def command(
     data: Path,
     output: Path,
@@ -59,6 +65,8 @@ def command(
     unlabelled: Path | None,
     negatives: Path | None,
     max_range: float | None,
+    window: str,
+    sheet: Path | None,
     layout: Layout,
     **choices: Any,
 ) -> None:
@@ -67,17 +75,20 @@ def command(
     DATA is a folder with a subfolder per class, a file of frames with their labels, or a CSV list
     with the columns path, label and optionally start, stop.
     """
-    spare_inputs(output, data, val, unlabelled, negatives)
+    for written in (output, sheet):
+        spare_inputs(written, data, val, unlabelled, negatives)
     from kaadar.classes.labelled import NO_LABEL
-    from kaadar.cli.reading import read_data_set, read_files, read_negatives
+    from kaadar.cli.reading import draw_repetitions, read_data_set, read_files, read_negatives
     from kaadar.files.front_ends import plan_from_files
     from kaadar.files.listing import find_labelled
     from kaadar_train.checkpoint.file import save
-    from kaadar_train.training import Options, train_model
+    from kaadar_train.training import Options, train_model, window_frames
 
-    files, layout = find_labelled(data), replace(layout, window=choices["window"])
-    choices["front_end"] = front_end = plan_from_files(files, layout, max_range)
-    layout = replace(layout, front_end=front_end)
+    files = find_labelled(data)
+    front_end = plan_from_files(files, layout, max_range)
+    rate = layout.rate or (front_end.radar.frame_rate if front_end else None)
+    choices |= {"front_end": front_end, "rate": rate, "window": window_frames(window, rate)}
+    layout = replace(layout, front_end=front_end, window=choices["window"])
     frames = read_files(files, layout)
     if unlabelled:
         frames = chain(frames, read_data_set(unlabelled, layout, NO_LABEL))
@@ -86,6 +97,7 @@ def command(
         frames, validation, read_negatives(negatives, layout), Options(**choices, progress=True)
     )
     save(model, output)
+    draw_repetitions(model, sheet)
     click.echo(f"{model.account}\n")
     click.echo(printable(f"wrote {output}"))
     facts = model.provenance

@@ -22,6 +22,8 @@ BANK_VALUES = 2**21  # of noise drawn in advance, since fresh noise costs as muc
 
 
 class Augmenter:
+    extra_classes = 0
+
     def __init__(
         self,
         examples: Examples,
@@ -47,6 +49,17 @@ class Augmenter:
                 inputs = examples.inputs(evenly(positions, settings.mirror_sample))
                 maps = preprocessing(torch.from_numpy(inputs))[0]
                 self._mirrored[positions] = is_symmetric(maps.numpy())
+
+    def batch(self, positions: Tensor, targets: Tensor, classes: int) -> tuple[Tensor, Tensor]:
+        """Two noisy views of each example, then decoys, and then empty maps."""
+        count, settings = len(positions), self.settings
+        maps = self.draw(positions, each=2, misscaled=count // settings.misscaled_one_in)
+        if decoys := math.ceil(settings.decoys * count):
+            sources = torch.randperm(count)[:decoys]
+            maps = torch.cat([maps, self.decoys(positions[sources], targets[sources])])
+        maps.add_(self.noise(len(maps)), alpha=settings.noise)
+        # Empty maps get no added noise, or the network would know them by their loudness alone.
+        return torch.cat([maps, self.empty_maps(settings.empty_a_batch)]), targets
 
     def draw(self, positions: Tensor, each: int = 1, misscaled: int = 0) -> Tensor:
         """Maps of `each` views of every example, as (each * N, planes, rows, columns).
@@ -135,6 +148,7 @@ class Augmenter:
             return self._sources.index_select(0, positions)[:, 0]
         window, step = self._preprocessing.intake.window, self._preprocessing.pool[0]
         cells = torch.arange(window // step) * step - (window - step) / 2
+        cells += self._preprocessing.skipped
         speed = 1 + settings.stretch_time * self._uniform(len(positions), 1)
         centre = (available - 1) / 2 + settings.shift_time * window * self._uniform(
             len(positions), 1

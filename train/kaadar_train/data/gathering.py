@@ -3,11 +3,13 @@
 import logging
 import math
 from collections import defaultdict
+from itertools import chain
 
 import msgspec
 
 from kaadar.classes.examples import Collector, Examples
 from kaadar.classes.labelled import DataSet
+from kaadar.classes.motions import MotionCollector
 from kaadar.errors import DataError
 from kaadar.files.scale import ScaleVote
 from kaadar.model.card import Intake, Scale
@@ -21,6 +23,7 @@ Shape = tuple[int, int, int]
 MOST_PADDING = 8  # times a frame's own side. Past this, the size or the axes are a mistake
 # A model pads frames down to this share of its smallest example. Less would cut into the object.
 LEAST_SIDE = 0.75
+VOTING_FRAMES = 1000
 
 
 def gather(
@@ -30,8 +33,13 @@ def gather(
     window: int,
     scale: Scale | None,
     front_end: FrontEnd | None = None,
+    rate: float | None = None,
+    motions: MotionCollector | None = None,
 ) -> Examples:
-    collector, vote, has_complex = Collector(), ScaleVote(), False
+    """With `motions` to collect them, a window holds profiles."""
+    collector, vote, has_complex = motions or Collector(), ScaleVote(), False
+    if motions:  # whose profiles depend on the scale from the first frame on
+        data, scale = _with_scale(data, scale)
     names: dict[Shape, list[str]] = defaultdict(list)
     not_pictures: set[Shape] = set()
     smallest, padded = (size[0], size[-1]) if size else (0, 0), 0
@@ -42,6 +50,8 @@ def gather(
         has_complex |= (is_complex := labelled.frames.dtype.kind == "c")
         assumed = scale or ("magnitude" if is_complex else "db")
         intake = Intake(shape=shape, window=window, crop=size is not None, scale=assumed)
+        rate = (rate or labelled.rate) if window > 1 else None
+        intake = msgspec.structs.replace(intake, profiled=bool(motions), rate=rate)
         if size is not None:
             smallest = min(smallest[0], height), min(smallest[1], width)
             padded += len(labelled.frames) * (height < shape[1] or width < shape[2])
@@ -67,6 +77,15 @@ def gather(
     for labelled in negatives or ():
         collector.add(labelled, intake)
     return collector.finish(intake)
+
+
+def _with_scale(data: DataSet, scale: Scale | None) -> tuple[DataSet, Scale]:
+    """The same data, and its scale as its first frames show it."""
+    vote, recordings, first = ScaleVote(), iter(data), []
+    while scale is None and vote.frames < VOTING_FRAMES and (labelled := next(recordings, None)):
+        vote.add(labelled.frames)
+        first.append(labelled)
+    return chain(first, recordings), scale or vote.scale
 
 
 def _common_shape(names: dict[Shape, list[str]], not_pictures: set[Shape]) -> Shape:

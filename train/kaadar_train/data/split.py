@@ -44,7 +44,8 @@ def split_examples(examples: Examples, validation: Examples | None) -> Split:
     classes = examples.by_class()
     unlabelled, negatives = classes.pop(NO_LABEL, np.empty(0, int)), None
     if (own := classes.pop(NO_CLASS, None)) is not None:
-        negatives = _part(examples, own, holdout.hold_out(examples, holdout.check_negatives(own)))
+        own = own if examples.gestures else holdout.check_negatives(own)  # or else they are rest
+        negatives = _part(examples, own, holdout.hold_out(examples, own)) if len(own) > 1 else None
     if not classes:
         raise DataError("there are no labelled frames")
     holdout.check_enough(classes, holdout.FEWEST_EXAMPLES - (validation is not None))
@@ -56,7 +57,7 @@ def split_examples(examples: Examples, validation: Examples | None) -> Split:
         if copies := sum(cut.copies for cut in cuts.values()):
             way += f", keeping {copies} near copies with their originals"
         return Split(examples, parts, negatives, unlabelled, way)
-    held = validation.by_class()
+    held = {name: own for name, own in validation.by_class().items() if name != NO_CLASS}
     if odd := sorted(classes.keys() ^ held.keys()):
         raise DataError(f"training and validation data must have the same classes: {some(odd)}")
     parts = {name: Part(own, own, held[name], validation, True) for name, own in classes.items()}

@@ -10,6 +10,7 @@ from kaadar.classes.model import Encoded, Views
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
 from kaadar_train.data.augmentation import Augmenter
+from kaadar_train.features.centring import Centring
 from kaadar_train.features.network import FeatureNetwork
 from kaadar_train.features.preprocessing import Preprocessing
 from kaadar_train.recipe import Recipe
@@ -18,7 +19,7 @@ from kaadar_train.recipe import Recipe
 @dataclass(frozen=True)
 class NetworkEncoder:
     recipe: Recipe
-    preprocessing: Preprocessing
+    preprocessing: Preprocessing | Centring
     network: FeatureNetwork
     widest_range: tuple[float, float]  # of the first dense layer's inputs, for quantising
 
@@ -36,7 +37,7 @@ class NetworkEncoder:
 
     def views(self, examples: Examples, seed: int) -> Views | None:
         settings = self.recipe.augmentation
-        if not settings.views:
+        if not settings.views or isinstance(self.preprocessing, Centring):
             return None
         draw = Augmenter(examples, self.preprocessing, settings, seed).draw
         return Views(settings.views, lambda at: self.network(draw(torch.from_numpy(at))).numpy())

@@ -12,14 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kaadar_train.data.augmentation import Augmenter
+from kaadar_train.data.batches import NONE_OF_THEM, Batches
 from kaadar_train.features.muon import Muon
 from kaadar_train.features.network import Architecture, FeatureNetwork
 from kaadar_train.progress import track
 from kaadar_train.settings import FeatureSettings
-
-UNLABELLED = -100  # the target that cross_entropy ignores
-NONE_OF_THEM = 0  # the target of negatives, given or made up
 
 
 def information(first: Tensor, second: Tensor) -> Tensor:
@@ -44,7 +41,7 @@ def _rough_products() -> Iterator[None]:
 @_rough_products()
 def maximise_information(
     architecture: Architecture,
-    augmenter: Augmenter,
+    augmenter: Batches,
     positions: Tensor,
     targets: Tensor,
     settings: FeatureSettings,
@@ -52,33 +49,30 @@ def maximise_information(
 ) -> FeatureNetwork:
     """Train on the examples at `positions`. Their `targets` count the classes from 1."""
     network = FeatureNetwork(architecture, normalised=True)
-    head = nn.Linear(
-        network.outputs, int(targets.max()) + 1
-    )  # lets labels help; dropped afterwards
+    classes, is_motion = int(targets.max()) + 1, bool(architecture.temporal)
+    # The head lets labels help, and is dropped afterwards.
+    head = nn.Linear(network.outputs, classes + augmenter.extra_classes)
     needed = max(settings.steps_an_example * len(positions), settings.fewest_steps)
-    steps = settings.steps or min(needed, settings.most_steps)
+    steps = settings.steps or min(
+        needed, settings.motion_steps if is_motion else settings.most_steps
+    )
     matrices = [weights for weights in network.linears.parameters() if weights.ndim == 2]
     rest = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
     muon = Muon(matrices, settings.weight_decay)
     adam = torch.optim.AdamW(
         [*rest, *head.parameters()], weight_decay=settings.weight_decay, fused=True
     )
-    odds, count = _sampling_odds(targets), min(settings.batch, len(positions))
-    empty, decoys = augmenter.settings.empty_a_batch, math.ceil(augmenter.settings.decoys * count)
-    misscaled = count // augmenter.settings.misscaled_one_in
+    odds, count = _sampling_odds(targets), settings.motion_batch if is_motion else settings.batch
+    if is_motion:  # rest is every window that a gesture must be told from, so it gets half
+        odds[targets == NONE_OF_THEM] *= max(classes - 1, 1)
     for step in track(range(steps), "learning features", progress):
         adam.param_groups[0]["lr"] = rate = settings.rate * one_cycle((step + 0.5) / steps)
-        chosen = torch.multinomial(odds, count)
-        maps = augmenter.draw(positions[chosen], each=2, misscaled=misscaled)
-        if decoys:
-            sources = chosen[torch.randperm(count)[:decoys]]
-            maps = torch.cat([maps, augmenter.decoys(positions[sources], targets[sources])])
-        maps.add_(augmenter.noise(len(maps)), alpha=augmenter.settings.noise)
-        # Empty maps get no added noise, or the network would know them by their loudness alone.
-        features = network.bounded(torch.cat([maps, augmenter.empty_maps(empty)]))
-        wanted = torch.cat([targets[chosen].repeat(2), torch.full((decoys + empty,), NONE_OF_THEM)])
+        chosen = torch.multinomial(odds, min(count, len(positions)))
+        maps, paired = augmenter.batch(positions[chosen], targets[chosen], classes)
+        features, pairs = network.bounded(maps), len(paired)
+        wanted = functional.pad(paired.repeat(2), (0, len(maps) - 2 * pairs), value=NONE_OF_THEM)
         loss = settings.label_weight * functional.cross_entropy(head(features), wanted)
-        loss = loss - information(features[:count], features[count : 2 * count])
+        loss = loss - information(features[:pairs], features[pairs : 2 * pairs])
         network.zero_grad()
         head.zero_grad()
         loss.backward()

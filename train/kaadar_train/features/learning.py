@@ -11,11 +11,14 @@ from torch import Tensor
 from kaadar.classes.examples import evenly
 from kaadar.model.frames import Array
 from kaadar_train.data.augmentation import Augmenter
+from kaadar_train.data.batches import NONE_OF_THEM, UNLABELLED
+from kaadar_train.data.motions import MotionAugmenter
 from kaadar_train.data.split import Split
+from kaadar_train.features.centring import Centring, plan_centring
 from kaadar_train.features.encoder import NetworkEncoder
-from kaadar_train.features.entropy import NONE_OF_THEM, UNLABELLED, maximise_information
+from kaadar_train.features.entropy import maximise_information
 from kaadar_train.features.network import Architecture, FeatureNetwork, plan_architecture
-from kaadar_train.features.preprocessing import plan_preprocessing
+from kaadar_train.features.preprocessing import Preprocessing, plan_preprocessing
 from kaadar_train.papers.parzen_grid import descend
 from kaadar_train.progress import track
 from kaadar_train.recipe import Recipe
@@ -47,10 +50,16 @@ def learn_encoder(
     def inputs(among: Array, most: int) -> Tensor:
         return torch.from_numpy(examples.inputs(evenly(among, most)))
 
-    sample = inputs(np.arange(len(examples)), SAMPLE)
-    preprocessing = plan_preprocessing(examples.intake, sample, settings)
-    augmenter = Augmenter(examples, preprocessing, recipe.augmentation, seed)
-    architecture = plan_architecture(preprocessing.map_shape, settings)
+    preprocessing: Centring | Preprocessing
+    augmenter: MotionAugmenter | Augmenter
+    if examples.intake.profiled:
+        preprocessing = plan_centring(examples.intake)
+        augmenter = MotionAugmenter(examples, preprocessing, recipe.augmentation, seed)
+    else:
+        sample = inputs(np.arange(len(examples)), SAMPLE)
+        preprocessing = plan_preprocessing(examples.intake, sample, settings)
+        augmenter = Augmenter(examples, preprocessing, recipe.augmentation, seed)
+    architecture = plan_architecture(preprocessing.map_shape, settings, examples.intake.profiled)
     with seeded(seed):
         if settings.objective == "information":
             labelled = torch.from_numpy(positions), torch.from_numpy(targets)
@@ -69,7 +78,7 @@ def learn_encoder(
     noise = decoys = np.empty((0, network.outputs), np.float32)
     if settings.objective == "information":
         noise = network(augmenter.empty_maps(recipe.augmentation.kept_made_up)).numpy()
-    if settings.objective == "information" and recipe.augmentation.decoys:
+    if len(noise) and recipe.augmentation.decoys and isinstance(augmenter, Augmenter):
         chosen = np.random.default_rng(seed).choice(np.flatnonzero(targets > 0), len(noise))
         sources = (torch.from_numpy(each[chosen]) for each in (positions, targets))
         decoys = network(augmenter.decoys(*sources)).numpy()

@@ -1,6 +1,6 @@
 """The feature network. `kaadar_export.encoder.network` is the same, as a graph."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import msgspec
 import torch
@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
 from kaadar_train.settings import FeatureSettings
+
+TIME_STRIDES = (1, 2, 2)  # each layer sees three steps, so the last sees nine
 
 
 class Architecture(msgspec.Struct, frozen=True):
@@ -17,9 +19,17 @@ class Architecture(msgspec.Struct, frozen=True):
     unit_length: bool = False
     filters: int = 0
     stride: int = 4  # of the filters, which are twice as wide
+    temporal: tuple[int, ...] = ()  # the strides of layers of `filters` along time, in their place
 
 
-def plan_architecture(map_shape: tuple[int, int, int], settings: FeatureSettings) -> Architecture:
+def plan_architecture(
+    map_shape: tuple[int, int, int], settings: FeatureSettings, is_profiled: bool = False
+) -> Architecture:
+    if is_profiled:
+        strides = TIME_STRIDES if settings.filters else ()
+        return Architecture(
+            map_shape, settings.layers, "relu", True, settings.filters, temporal=strides
+        )
     if settings.objective == "none":
         return Architecture(map_shape)
     if settings.objective == "grid":
@@ -30,14 +40,19 @@ def plan_architecture(map_shape: tuple[int, int, int], settings: FeatureSettings
 
 
 class FeatureNetwork(nn.Module):
-    """An MLP with bounded outputs, after an optional weight-shared layer."""
+    """An MLP with bounded outputs, after any weight-shared layers."""
 
     def __init__(self, architecture: Architecture, normalised: bool = False) -> None:
         super().__init__()
         self.architecture = architecture
         planes, rows, columns = architecture.map_shape
-        self.shared = None
-        if filters := architecture.filters:
+        self.shared, self.temporal, filters = None, nn.ModuleList(), architecture.filters
+        for stride in architecture.temporal:
+            layer = nn.Conv2d(planes, filters, (1, 3), (1, stride), padding=(0, 1))
+            layer.weight.data = layer.weight.to(memory_format=torch.channels_last)
+            self.temporal.append(layer)
+            planes, columns = filters, -(-columns // stride)
+        if filters and not architecture.temporal:
             stride = architecture.stride
             self.shared = nn.Conv2d(planes, filters, 2 * stride, stride, padding=stride // 2)
             # With filters last, this layer trains three times as fast.
@@ -72,9 +87,13 @@ class FeatureNetwork(nn.Module):
 
     def widest(self, maps: Tensor) -> Tensor:
         """What the first dense layer receives."""
-        if self.shared is not None:
-            maps = self.shared(maps).relu_().permute(0, 2, 3, 1)
-        return maps.flatten(1)
+        for layer in self.convolutions:
+            maps = layer(maps).relu_()
+        return (maps.permute(0, 2, 3, 1) if self.convolutions else maps).flatten(1)
+
+    @property
+    def convolutions(self) -> list[nn.Conv2d]:
+        return [self.shared] if self.shared else cast(list[nn.Conv2d], list(self.temporal))
 
     def freeze(self) -> "FeatureNetwork":
         """End training, folding each batch norm into the layer before it."""

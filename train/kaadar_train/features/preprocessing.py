@@ -26,6 +26,7 @@ class Preprocessing(msgspec.Struct, frozen=True):
     gains: tuple[float, ...] = ()  # per channel, so that a loud one does not drown the others
     raw: bool = False  # pass the pixels on as they are
     guards_skew: bool = False  # for decibels, which magnitudes differ from by their long tail
+    skipped: int = 0  # the oldest frames of a window, which pooling has left over
 
     @property
     def square_roots(self) -> int:
@@ -63,7 +64,10 @@ class Preprocessing(msgspec.Struct, frozen=True):
         decibels it rises with the skew instead, which is what marks magnitudes.
         """
         compressed = self.compress(inputs)
-        pooled, flatness = self.smooth(compressed, self.pool), torch.zeros(len(inputs))
+        pooled, flatness = (
+            self.smooth(compressed[:, self.skipped :], self.pool),
+            torch.zeros(len(inputs)),
+        )
         if self.square_roots:
             level, mean = (each.flatten(1).mean(dim=1) for each in (compressed, inputs.float()))
             flatness = torch.where(mean > 0, level ** (2**self.square_roots) / mean, math.inf)
@@ -109,7 +113,8 @@ class Preprocessing(msgspec.Struct, frozen=True):
 def plan_preprocessing(intake: Intake, sample: Tensor, settings: FeatureSettings) -> Preprocessing:
     pool = _pool_sizes(intake, settings) if settings.objective == "information" else (1, 1, 1)
     raw = settings.objective == "none"
-    plan = Preprocessing(intake, pool, raw=raw, guards_skew=intake.scale == "db" and not raw)
+    guards_skew, skipped = intake.scale == "db" and not raw, intake.window % pool[0]
+    plan = Preprocessing(intake, pool, raw=raw, guards_skew=guards_skew, skipped=skipped)
     if plan.raw or intake.shape[0] == 1:
         return plan
     maps = plan(sample)[0].unflatten(1, plan.pooled_shape[:2])

@@ -48,7 +48,8 @@ class Feed:
             self._positions[topic] = Position(publication.epoch, publication.n)
         if publication.decisions is not None:
             return publication.decisions
-        return self._fresh([protocol.decode_event(body)])
+        event = protocol.decode_event(body)
+        return [event] if event.start is not None else self._fresh([event])  # a gesture is no label
 
     def _advance(self, topic: str, position: Position, received: int) -> None:
         last = self._positions.get(topic) if self._positions else None

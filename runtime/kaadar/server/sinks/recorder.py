@@ -49,7 +49,9 @@ class _Clip:
     def continues(self, layout: FrameFormat, window: int, radar: Radar | None, seq: int) -> bool:
         if (self.format, self.window, self.radar) != (layout, window, radar):
             return False
-        return not self.recent or 0 <= seq - self.recent[-1][1].seq - 1 <= EVENTS.most_bridged
+        return not self.recent or 0 <= seq - self.recent[-1][1].seq - 1 <= EVENTS.most_bridged(
+            window
+        )
 
 
 class Recorder(Sink):
