@@ -98,7 +98,7 @@ def train_cnn(chips, labels, seed, seconds, side=88):
     return {f"CNN, {name}": deciding_by(novelty) for name, novelty in scores.items()}
 
 
-def train_gesture_cnn(data, card, seed, steps=1200, least=0.8):
+def train_gesture_cnn(data, card, seed, steps=1200):
     """Three Conv1d layers and a softmax, of 17,000 to 22,000 weights, on kaadar's own examples and
     views, with rest as a class. Gives a function from frames to events, by kaadar's `Spotter`."""
     torch.manual_seed(seed)
@@ -134,9 +134,11 @@ def train_gesture_cnn(data, card, seed, steps=1200, least=0.8):
         profiles, spotter = prepare(frames, card)[0][:, 0, 0], Spotter(card, hold=0)
         windows = np.lib.stride_tricks.sliding_window_view(profiles, card.window, axis=0)
         sure, best = logits(windows.swapaxes(1, 2)).softmax(1).max(1)
-        labels = [None] * (card.window - 1) + np.where(sure > least, names[best], None).tolist()
+        # The odds against the best class take the place of novelty.
+        odds = np.pad(((1 - sure) / sure).numpy(), (card.window - 1, 0), constant_values=9)
+        labels = np.where(odds < 1, names[np.pad(best, (card.window - 1, 0))], None).tolist()
         for seq, moving in enumerate(moving_bins(profiles, card.shape)):
-            decision = Decision("", seq, 0.0, "known", labels[seq], None, None, "")
+            decision = Decision("", seq, 0.0, "known", labels[seq], None, odds[seq], "")
             spotter.follow(decision, moving, 1.0, None, False)
         return [(event.seq, event.label) for event in spotter.events]
 

@@ -95,15 +95,18 @@ def test_every_combination_exports_to_the_same_function(
         assert np.allclose(errors, wanted.errors, rtol=0.02, atol=0.02 * least)
 
 
-@pytest.mark.parametrize("window", [5, 16, 19])
-def test_windows_of_any_length_export_to_the_same_function(tmp_path, window):
-    clips = np.random.default_rng(0).random((8, 24, 2, 9, 40))
-    model = train(clips, np.arange(8) // 4, window=window, recipe="steps=5")
+@pytest.mark.parametrize("kind", ["range-doppler", "image"])
+@pytest.mark.parametrize("window", [5, 9, 16, 19, 35])
+def test_windows_of_any_length_export_alike_and_count_their_newest_frame(tmp_path, window, kind):
+    clips = np.random.default_rng(0).random((8, 40, 2, 9, 40))
+    model = train(clips, np.arange(8) // 4, window=window, kind=kind, recipe="steps=5")
     export(model, tmp_path / "m.onnx", precision="float32")
     decisions = Classifier(tmp_path / "m.onnx").classify(clips[:, :window])
     assert [d.novelty for d in decisions] == pytest.approx(
         model(clips[:, :window]).novelty, rel=0.01
     )
+    changed = np.concatenate([clips[:, : window - 1], 9 * clips[:, -1:] ** 4], axis=1)
+    assert np.abs(model(changed).features - model(clips[:, :window]).features).max() > 1e-3
 
 
 def test_raw_frames_far_from_the_origin_do_not_cancel(tmp_path):

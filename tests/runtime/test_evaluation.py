@@ -61,6 +61,21 @@ def test_a_clip_counts_once_and_a_short_one_is_undecided(motion_file, tmp_path):
     assert (summary["count"], summary["accuracy"], summary["undecided"]) == (3, 1, 1)
 
 
+def test_rest_files_that_fire_are_counted_with_their_times(motion_file, tmp_path):
+    for move, content in (("still", "closer"), ("further", "further")):
+        (tmp_path / move).mkdir()
+        np.save(
+            tmp_path / move / "1.npy", np.concatenate([clip(move, 100, 30), clip(content, 101)])
+        )
+    summary = json.loads(run("eval", motion_file, tmp_path, "--rate", 10, "--json").stdout)
+    false = [each for each in summary["events"]["mistakes"] if "still" in each["file"]]
+    assert [each["label"] for each in false][-1:] == ["closer"]
+    assert 3 < false[-1]["seconds"] < 4.2
+    assert summary["events"]["false_an_hour"] == pytest.approx(
+        summary["events"]["false"] * 3600 / 8.4
+    )
+
+
 def test_uncut_recordings_give_missed_events_false_events_and_delay(onnx_file, chips, tmp_path):
     np.save(tmp_path / "a.npy", np.concatenate([chips[:10], chips[100:110], chips[150:160]]))
     np.save(tmp_path / "b.npy", chips[:10])
@@ -68,8 +83,12 @@ def test_uncut_recordings_give_missed_events_false_events_and_delay(onnx_file, c
     (tmp_path / "list.csv").write_text(rows)
     events = json.loads(run("eval", onnx_file, tmp_path / "list.csv", "--json").stdout)["events"]
     assert 2 <= events.pop("delay") <= 4
-    assert events == {
+    mistakes = [(each["kind"], each["label"], each["file"]) for each in events["mistakes"]]
+    file = str(tmp_path / "a.npy")
+    assert mistakes == [("missed", "carrier", file), ("false", "truck", file)]
+    assert {key: value for key, value in events.items() if isinstance(value, int | float)} == {
         "expected": 2,
+        "hits": 1,
         "missed": 1,
         "false": 1,
         "exact_recordings": 0,

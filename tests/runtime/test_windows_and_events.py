@@ -6,14 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kaadar import Decision
+from kaadar.model.card import Intake
+from kaadar.stream.clock import Clock
 from kaadar.stream.events import EventTracker
 from kaadar.stream.window import Window
 
 
-def last_window(seqs, length=4):
-    window = Window(length)
-    whole = [window.push(np.full(1, float(seq)), seq) for seq in seqs][-1]
-    return whole and np.concatenate(whole).tolist()
+def last_window(seqs, length=4, stride=1.0):
+    window = Window(Intake(shape=(1, 1, 1), window=length, profiled=True, rate=30))
+    whole = [window.push(np.full(2, seq, np.float32), seq, stride) for seq in seqs][-1]
+    return None if whole is None else whole[:, 0].tolist()
 
 
 def test_a_window_fills_and_then_slides():
@@ -29,6 +31,50 @@ def test_a_lost_frame_or_two_are_interpolated():
 @pytest.mark.parametrize("seq", [7, 3, 0])
 def test_a_long_gap_or_a_lower_seq_restarts(seq):
     assert last_window([0, 1, 2, 3, seq]) is None
+
+
+@given(st.integers(2, 70), st.floats(1 / 3, 3), st.integers(250, 1500))
+def test_a_window_ends_with_the_newest_frame_at_any_stride(length, stride, frames):
+    wanted = frames - 1 - stride * np.arange(length)[::-1]
+    assert last_window(range(frames), length, stride) == pytest.approx(wanted, abs=1e-3)
+
+
+def timed(times, rate=30):
+    """A clock after frames at these times, and the frames that followed a pause."""
+    clock = Clock(Intake(shape=(1, 1, 1), window=24, profiled=True, rate=rate))
+    return clock, [seq for seq, time in enumerate(times) if clock.follows_pause(seq, time)]
+
+
+@pytest.mark.parametrize(
+    ("rate", "stride", "is_named"),
+    [
+        (30, 1, False),
+        (32, 1, False),
+        (15, 0.5, False),
+        (60, 2, False),
+        (5, 1, True),
+        (120, 1, True),
+        (9000, 1, False),
+    ],
+)
+def test_a_streams_rate_is_resampled_or_named_unless_it_is_a_replay(rate, stride, is_named):
+    in_pairs = np.arange(40) // 2 * 2 / rate + 1.8e9
+    clock, pauses = timed(in_pairs)
+    assert (clock.stride, bool(clock.mismatch), pauses) == (
+        pytest.approx(stride, 0.01),
+        is_named,
+        [],
+    )
+
+
+def test_a_pause_is_told_from_a_stall_a_batch_and_a_coarse_time():
+    steady = 1.8e9 + 0.1 + np.arange(200) / 30
+    for rate in (30, None):
+        assert timed(steady + 3 * (np.arange(200) >= 90), rate)[1] == [90]
+    clock, pauses = timed(steady + 0.4 * (np.arange(200) >= 195))
+    assert (clock.stride, pauses) == (1, [])
+    assert timed(steady[np.arange(200) // 64 * 64])[1] == []
+    assert timed((1.8e9 + np.arange(9000) / 30).astype(np.float32).tolist())[1] == []
 
 
 def announced(script, seqs=None, unknown_novelty=5.0):

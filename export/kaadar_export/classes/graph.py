@@ -28,7 +28,10 @@ def compile_classes(gallery: Gallery, form: Form) -> onnx.GraphProto:
         no_class = op.squeeze(no_class, integers(0))
     nearest = op.arg_min(errors, axis=0, keepdims=0)
     threshold = op.gather(floats(list(gallery.thresholds.values())), nearest)
-    if gallery.no_class:
+    if gallery.rest_threshold:
+        factor = op.gather(floats(gallery.rest_factors), nearest)
+        threshold = op.min([threshold, op.mul(no_class, factor)])
+    elif gallery.no_class:
         threshold = op.min([threshold, no_class])
     # Only a frame of zeros can be rebuilt with no error at all, and unit features are never that.
     raised = errors if gallery.space == "unit" else op.add(errors, floats(LEAST_ERROR))

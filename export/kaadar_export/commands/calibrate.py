@@ -29,8 +29,9 @@ def sensitivity(text: str) -> tuple[str | None, float]:
 @options.negatives("to count false alarms on")
 @click.option(
     "--false-alarms",
-    type=options.Between(0, 1),
-    help="Lower the thresholds until at most this share of negatives passes.",
+    type=options.Between(0),
+    help="Lower the thresholds until at most this share of negatives passes or, for a model with "
+    "gestures, until they raise at most this many events an hour.",
 )
 @click.option(
     "--sensitivity",

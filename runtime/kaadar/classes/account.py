@@ -12,6 +12,7 @@ ALARMS: dict[Alarm, str] = {
     "noise": "made-up noise",
     "decoys": "made-up objects",
     "negatives": "the negatives",
+    "rest": "windows of rest",
 }
 
 
@@ -91,7 +92,8 @@ class Account:
         for kind, share in self.after.false_alarms.items():
             if not before or (was := before.false_alarms.get(kind)) is None:
                 continue
-            most = was + self.most_new_decoys if kind == "decoys" else self.most_false_alarms
+            rises = {"decoys": self.most_new_decoys, "rest": HARM.rest}
+            most = was + rises[kind] if kind in rises else self.most_false_alarms
             if share > max(most, was):
                 yield f"false alarms on {ALARMS[kind]} would rise from {was:.1%} to {share:.1%}"
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kaadar.classes.account import Account
+from kaadar.classes.examples import Examples
+from kaadar.classes.false_events import Room
 from kaadar.classes.fitting import encode, encode_held_out, keep_samples, usable, witnesses
 from kaadar.classes.gallery import Gallery
 from kaadar.classes.gathering import gather_for
@@ -34,7 +36,7 @@ class Aims:
     """What the thresholds are to do. They are applied in this order."""
 
     accept: float | None = None
-    false_alarms: float | None = None
+    false_alarms: float | None = None  # a share or, for a model with gestures, events an hour
     sensitivity: float | Mapping[str, float] | None = None  # of all classes, or by name
 
 
@@ -42,15 +44,21 @@ def recalibrate(
     model: Model[AnyEncoder], data: DataSet | None, negatives: DataSet | None, aims: Aims
 ) -> Model[AnyEncoder]:
     """Reset the thresholds of the classes in `data`, and then meet the other aims."""
-    sensitivities = _check(aims, model.names, has_data=data is not None)
+    sensitivities = _check(aims, model.gallery, has_data=data is not None)
     model, on_site = (model, []) if data is None else _move_to_site(model, data)
     old = model.gallery
-    trial = Trial(old, None if negatives is None else _encode_negatives(model, negatives))
+    empty = None if negatives is None else gather_for(negatives, model.intake)
+    trial = Trial(old, None if empty is None else _encode_negatives(model, empty))
     gallery = replace(old, accept=aims.accept or old.accept)
     reset = on_site if aims.accept is None else model.names
     gallery = gallery.with_classes(old.classes[name] for name in reset)
     if aims.false_alarms is not None:
-        gallery = _bound_false_alarms(gallery, trial, aims.false_alarms, on_site)
+        is_quiet = (
+            _few_events(model, empty, aims.false_alarms)
+            if old.gestures
+            else _few_alarms(trial, aims.false_alarms)
+        )
+        gallery = _bound_false_alarms(gallery, old, is_quiet, on_site)
     gallery = gallery.with_sensitivities(sensitivities)
     if len(on_site) == len(model.names):
         gallery = replace(gallery, sharpness=trial.sharpness())
@@ -61,7 +69,7 @@ def recalibrate(
         trial.result(gallery.thresholds),
         named=on_site or list(sensitivities),
         may_lose=model.names,
-        most_false_alarms=max(HARM.false_alarms, aims.false_alarms or 0),
+        most_false_alarms=max(HARM.false_alarms, 0 if old.gestures else aims.false_alarms or 0),
         most_new_decoys=HARM.decoys_on_site if on_site else HARM.decoys,
         baseline=trial.result(undone.thresholds),
         remedy=ON_SITE_REMEDY if on_site else REMEDY,
@@ -69,13 +77,17 @@ def recalibrate(
     return replace(model, gallery=gallery, account=account)
 
 
-def _check(aims: Aims, names: list[str], has_data: bool) -> dict[str, float]:
+def _check(aims: Aims, gallery: Gallery, has_data: bool) -> dict[str, float]:
     """Gives the sensitivities by name."""
     if not has_data and aims == Aims():
         raise SettingError("give frames from the site, --accept, --false-alarms or --sensitivity")
-    for name, share in (("accept", aims.accept), ("false alarms", aims.false_alarms)):
-        if share is not None:
-            check_share(name, share)
+    if aims.accept is not None:
+        check_share("accept", aims.accept)
+    if aims.false_alarms is not None and not (
+        gallery.gestures and 0 < aims.false_alarms < math.inf
+    ):
+        check_share("false alarms", aims.false_alarms)
+    names = list(gallery.classes)
     wanted = {} if aims.sensitivity is None else aims.sensitivity
     wanted = dict(wanted) if isinstance(wanted, Mapping) else dict.fromkeys(names, wanted)
     if missing := [name for name in wanted if name not in names]:
@@ -117,20 +129,14 @@ def _move_to_site(model: Model[AnyEncoder], data: DataSet) -> tuple[Model[AnyEnc
     return moved, list(by_class)
 
 
-def _encode_negatives(model: Model[AnyEncoder], negatives: DataSet) -> Array:
+def _encode_negatives(model: Model[AnyEncoder], examples: Examples) -> Array:
     """Their features. One that shows no object at all gets NaN, which no threshold accepts."""
-    examples = gather_for(negatives, model.intake)
     features, flatness = encode(model.encoder, examples, np.arange(len(examples)))
     return np.where(flatness[:, None] < model.gallery.flatness_limit, features, np.nan)
 
 
-def _bound_false_alarms(
-    gallery: Gallery, trial: Trial, share: float, on_site: list[str]
-) -> Gallery:
-    """Lower the sensitivities until a new negative passes with at most the probability `share`.
-
-    They never rise past 1, since negatives that are easy to reject say nothing of harder ones.
-    """
+def _few_alarms(trial: Trial, share: float) -> Callable[[Gallery], bool]:
+    """Whether a new negative would pass with at most the probability `share`."""
     if (errors := trial.alarms.get("negatives")) is None:
         raise SettingError("a rate of false alarms needs --negatives, since the model keeps none")
     rank = math.floor(share * (len(errors) + 1))
@@ -139,16 +145,38 @@ def _bound_false_alarms(
             f"{len(errors)} negatives cannot show a rate of {share:g}; give at least "
             f"{math.ceil(1 / share) - 1}, or ask for a higher rate"
         )
+    return lambda gallery: bool(np.count_nonzero(gallery.decide(errors)[1] <= 1) < rank)
+
+
+def _few_events(
+    model: Model[AnyEncoder], empty: Examples | None, an_hour: float
+) -> Callable[[Gallery], bool]:
+    if empty is None:
+        raise SettingError(
+            "false events an hour need --negatives, a recording with no gesture in it"
+        )
+    room = Room(list(empty.recordings), model.encoder, model.gallery)
+    log.info("%d false events in %.3g minutes so far", room.events(model.gallery), 60 * room.hours)
+    most = room.most_events(an_hour)
+    return lambda gallery: room.events(gallery) <= most
+
+
+def _bound_false_alarms(
+    gallery: Gallery, old: Gallery, is_quiet: Callable[[Gallery], bool], on_site: list[str]
+) -> Gallery:
+    """Lower the sensitivities until the gallery is quiet enough.
+
+    They never rise past 1, since negatives that are easy to reject say nothing of harder ones.
+    """
 
     def is_safe(factors: dict[str, float]) -> bool:
-        novelty = gallery.with_sensitivities(factors).decide(errors)[1]
-        return bool(np.count_nonzero(novelty <= 1) < rank)
+        return is_quiet(gallery.with_sensitivities(factors))
 
     def scaled(factor: float) -> dict[str, float]:
-        return {name: factor * own for name, own in now.items()}
+        return now | {name: factor * now[name] for name in gallery.gestures or now}
 
     def drawn_back(factor: float) -> dict[str, float]:
-        was = {name: trial.gallery.thresholds[name] / gallery.thresholds[name] for name in on_site}
+        was = {name: old.thresholds[name] / gallery.thresholds[name] for name in on_site}
         return now | {name: min(max(factor, own), 1) for name, own in was.items()}
 
     now = {name: gallery.sensitivities.get(name, 1.0) for name in gallery.classes}

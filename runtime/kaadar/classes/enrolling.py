@@ -9,7 +9,7 @@ import numpy as np
 
 from kaadar.classes import holdout
 from kaadar.classes.account import Account
-from kaadar.classes.examples import Examples
+from kaadar.classes.examples import Examples, evenly
 from kaadar.classes.fitting import ClassFitter, keep_samples, usable, witnesses
 from kaadar.classes.gallery import LearntClass
 from kaadar.classes.gathering import gather_for
@@ -20,6 +20,7 @@ from kaadar.classes.settings import AutoassociatorSettings, CopySettings
 from kaadar.classes.trial import Trial
 from kaadar.errors import SettingError
 from kaadar.model.frames import Array
+from kaadar.motion.settings import MOTION
 from kaadar.text import some
 
 log = logging.getLogger(__name__)
@@ -78,7 +79,7 @@ def enroll_classes(
     trial = Trial(kept.with_classes(learnt))
     gallery = replace(trial.gallery, sharpness=trial.sharpness())
     # The old model and the new are tried on the same negatives: the new ones, if there are any.
-    new_negatives = learnt[-1].features if learnt and learnt[-1].name == NO_CLASS else None
+    new_negatives = _held(learnt[-1])[0] if learnt and learnt[-1].name == NO_CLASS else None
     if new_negatives is not None and kept.no_class:
         gallery = replace(gallery, no_class=_with_witnesses_of(learnt[-1], kept.no_class))
     before = Trial(kept, new_negatives).result() if kept.classes else None
@@ -92,11 +93,15 @@ def enroll_classes(
         provenance={**model.provenance, "enrolled": sorted(enrolled)}
         if added
         else model.provenance,
-        account=replace(account, remedy=_remedy(account, has_negatives=negatives is not None)),
+        account=replace(
+            account, remedy=_remedy(account, negatives is not None, bool(gallery.gestures))
+        ),
     )
 
 
-def _remedy(account: Account, has_negatives: bool) -> str:
+def _remedy(account: Account, has_negatives: bool, is_motion: bool) -> str:
+    if is_motion and not any(account.harms_to_classes()):
+        return "The gesture is too like a pause, or part of another; make it more distinct"
     if any(account.harms_to_classes()):
         if has_negatives:
             return "The negatives seem to show a class, or something very like it; take those out"
@@ -110,10 +115,19 @@ def _remedy(account: Account, has_negatives: bool) -> str:
 
 
 def _with_witnesses_of(new: LearntClass, earlier: LearntClass) -> LearntClass:
-    features = np.vstack([new.features, earlier.features])
-    errors = np.concatenate([each.held_out_errors[: len(each.features)] for each in (new, earlier)])
+    features, errors, fitted = map(np.concatenate, zip(_held(new), _held(earlier), strict=True))
     features, errors = witnesses(features, errors, AutoassociatorSettings.kept_negatives)
+    errors, features = (
+        errors[: len(features)],
+        np.vstack([features, evenly(fitted, MOTION.kept_rest)]),
+    )
     return replace(new, features=features, held_out_errors=errors)
+
+
+def _held(learnt: LearntClass) -> tuple[Array, Array, Array]:
+    """The features that were held out, their errors, and any features that were fitted on."""
+    count = min(len(learnt.features), len(learnt.held_out_errors))
+    return learnt.features[:count], learnt.held_out_errors[:count], learnt.features[count:]
 
 
 def _cross_validate(

@@ -39,6 +39,14 @@ class ClassFitter:
     def __init__(self, encoder: Encoder, gallery: Gallery, examples: Examples, seed: int) -> None:
         self._encoder, self._gallery, self._examples, self._seed = encoder, gallery, examples, seed
         self._views = encoder.views(examples, seed)
+        self._motions: dict[str, Array] = {}  # the rows of each gesture, and of rest
+        if examples.intake.profiled:
+            kept = (each for each in gallery.learnt if each.is_gesture or each.name == NO_CLASS)
+            self._motions = {each.name: each.features for each in kept}
+            for name, positions in examples.by_class().items():
+                if name in examples.gestures or name == NO_CLASS:
+                    earlier = [self._motions[name]] if name == NO_CLASS in self._motions else []
+                    self._motions[name] = np.vstack([self.rows(name, positions).features, *earlier])
 
     def rows(self, name: str, positions: Array) -> Rows:
         settings = self._gallery.settings
@@ -52,7 +60,8 @@ class ClassFitter:
     def fit(self, rows: Rows, fitted: Array | None = None) -> Autoassociator:
         """Fit to the rows, or to those that came from the examples at `fitted`.
 
-        A class so faint that it would reconstruct noise is then taught not to.
+        A class so faint that it would reconstruct noise is then taught not to. So are a gesture and
+        rest taught not to reconstruct each other.
         """
         features = rows.features if fitted is None else rows.features[np.isin(rows.origins, fitted)]
         kernel, settings, noise = self._gallery.kernel, self._gallery.settings, self._gallery.noise
@@ -61,6 +70,8 @@ class ClassFitter:
         if rows.name != NO_CLASS:
             features = np.vstack([features, *self._borrowed(rows, features)])
         first = fit_autoassociator(features, kernel, settings, self._seed)
+        if len(rivals := self._rivals(rows.name, first, len(features))):
+            return fit_autoassociator(features, kernel, settings, self._seed, rejected=rivals)
         errors = first.reconstruction_error(noise)
         mistaken = noise[np.argsort(errors)[: np.count_nonzero(errors < settings.mistaken_error)]]
         if len(mistaken) == 0 or rows.name == NO_CLASS:
@@ -75,12 +86,25 @@ class ClassFitter:
         features, errors = witnesses(
             features, errors if is_fresh else allow_for_drift(errors), most
         )
+        if rows.name == NO_CLASS and self._examples.intake.profiled:
+            # A gesture that is enrolled later must be told from all of rest, and not a seventh.
+            more = evenly(rows.own.features, MOTION.kept_rest)
+            features, errors = np.vstack([features, more]), errors[: len(features)]
         limit = flatness_limit(rows.own.flatness)
         is_gesture = rows.name in self._examples.gestures
         return LearntClass(rows.name, self.fit(rows), errors, limit, features, is_gesture)
 
     def held_out(self, examples: Examples, positions: Array) -> Array:
         return encode_held_out(self._encoder, self._gallery, examples, positions).features
+
+    def _rivals(self, name: str, first: Autoassociator, rows: int) -> Array:
+        """The rows of rest that a gesture's first fit comes nearest to, or the reverse."""
+        others = [own for n, own in self._motions.items() if n != name and NO_CLASS in (n, name)]
+        if name not in self._motions or not others:
+            return np.empty(0)
+        count = math.ceil(MOTION.rivals * rows / len(others))
+        nearest = (own[np.argsort(first.reconstruction_error(own))] for own in others)
+        return np.vstack([evenly(own[: MOTION.rivals_among * count], count) for own in nearest])
 
     def _borrowed(self, rows: Rows, features: Array) -> list[Array]:
         copies, others = self._gallery.copies, self._gallery.without([rows.name])

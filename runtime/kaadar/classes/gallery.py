@@ -15,6 +15,7 @@ from kaadar.classes.thresholds import ceiling, floor, set_thresholds
 from kaadar.model.card import NO_OBJECT
 from kaadar.model.confidence import USUAL_SHARPNESS, confidence
 from kaadar.model.frames import Array
+from kaadar.motion.settings import MOTION
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class LearntClass:
     autoassociator: Autoassociator
     held_out_errors: Array  # of frames that nothing was fitted on, in no order
     flatness_limit: float
-    features: Array  # of the first of those frames
+    features: Array  # of the first of those frames; for rest, then some that were fitted on
     is_gesture: bool = False  # and not a lasting state
 
 
@@ -73,6 +74,15 @@ class Gallery:
         return max(float(np.quantile(errors, CALIBRATION.accept)), CALIBRATION.int8_rounding)
 
     @property
+    def rest_factors(self) -> Array:
+        """For each class, how much of the error of what is no class it must stay under.
+
+        Rest mostly decides for a gesture before its threshold does, so its sensitivity counts here.
+        """
+        factors = (self.sensitivities.get(name, 1) / MOTION.rest_margin for name in self.classes)
+        return np.where([each.is_gesture for each in self.classes.values()], list(factors), 1)
+
+    @property
     def flatness_limit(self) -> float:
         """A frame shows no object if it is flatter than any class allows."""
         return max(each.flatness_limit for each in self.classes.values())
@@ -90,6 +100,7 @@ class Gallery:
         own, no_class = np.split(errors, [len(self.classes)], axis=1)
         nearest = own.argmin(axis=1)
         thresholds = np.array(list(self.thresholds.values()))[nearest]
+        no_class = no_class * self.rest_factors[nearest, None]
         return nearest, own.min(axis=1) / np.column_stack([thresholds, no_class]).min(axis=1)
 
     def judge(self, features: Array, flatness: Array) -> Outputs:
@@ -119,7 +130,9 @@ class Gallery:
         held_out = [each.held_out_errors for each in classes.values()]
         found = set_thresholds(held_out, ceilings, self.accept, self._rounding(classes.values()))
         thresholds = {
-            name: threshold if name in new else self.thresholds[name]
+            name: max(threshold, MOTION.least_threshold * new[name].is_gesture)
+            if name in new
+            else self.thresholds[name]
             for name, threshold in zip(classes, found, strict=True)
         }
         changed = replace(self.without(new), classes=classes, no_class=no_class)

@@ -162,6 +162,8 @@ class HarmSettings:
     decoys: float = 0.15
     # The same when frames from a site set the thresholds. Frames like the classes' move it less.
     decoys_on_site: float = 0.06
+    # A rise on windows of rest. Many hold most of a gesture, and one window makes no event.
+    rest: float = 0.08
     weak: float = 0.5  # a class with less than this right gets a warning
 
 

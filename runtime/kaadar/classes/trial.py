@@ -11,7 +11,7 @@ from kaadar.classes.settings import CALIBRATION
 from kaadar.model.confidence import USUAL_SHARPNESS, class_odds
 from kaadar.model.frames import Array
 
-Alarm = Literal["noise", "decoys", "negatives"]
+Alarm = Literal["noise", "decoys", "negatives", "rest"]
 
 
 class Verdicts(NamedTuple):
@@ -45,10 +45,11 @@ class Trial:
             "noise": gallery.errors(gallery.noise),
             "decoys": gallery.errors(gallery.decoys),
         }
+        kind: Alarm = "rest" if gallery.gestures else "negatives"
         if negatives is not None:
-            alarms["negatives"] = gallery.errors(negatives)
+            alarms[kind] = gallery.errors(negatives)
         elif gallery.no_class:
-            alarms["negatives"] = self._held_out(len(gallery.classes))
+            alarms[kind] = self._held_out(len(gallery.classes))
         self.alarms = {kind: errors for kind, errors in alarms.items() if len(errors)}
 
     def result(self, thresholds: dict[str, float] | None = None) -> Result:

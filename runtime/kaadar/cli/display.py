@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from kaadar.model.card import Card, sizes_taken
-from kaadar.stream.decisions import Decision
+from kaadar.stream.decisions import Decision, Event
 from kaadar.text import printable
 
 Item = TypeVar("Item")
@@ -23,11 +23,26 @@ def json_line(value: object) -> str:
 
 
 def verdict(decision: Decision) -> str:
+    if decision.rest:
+        return "rest"
     if decision.state == "known":
         return f"{decision.label}  novelty {decision.novelty:.2f}{_confidence(decision)}"
     if decision.state == "unknown":
         return f"unknown  novelty {decision.novelty:.2f}  (nearest {decision.nearest})"
     return decision.state + (f": {decision.reason}" if decision.reason else "")
+
+
+def outcome(item: Decision | Event) -> str:
+    """One word for it."""
+    if isinstance(item, Event) and item.silent:
+        return "silent"
+    return "rest" if item.rest else item.label or item.state
+
+
+def announcement(event: Event) -> str:
+    if event.start is None:
+        return outcome(event)
+    return f"{event.label}  frames {event.start} to {event.end}  confidence {event.confidence:.2f}"
 
 
 def _confidence(decision: Decision) -> str:
@@ -39,6 +54,8 @@ def card_rows(card: Card) -> list[tuple[str, object]]:
     return [
         ("frames", sizes_taken(card)),
         ("window", card.window),
+        *[("rate", f"{card.rate or 0:.3g} frames a second")] * bool(card.rate),
+        *[("gestures", ", ".join(card.gestures))] * bool(card.gestures),
         ("kind", card.kind),
         ("scale", card.scale),
     ]

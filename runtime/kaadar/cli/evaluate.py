@@ -13,7 +13,8 @@ from kaadar.cli.display import json_line, progress
 from kaadar.cli.outputs import new_file, spare_inputs
 from kaadar.cli.reading import for_negatives
 from kaadar.cli.spreadsheet import write_csv
-from kaadar.evaluation.accuracy import Case, Evaluation
+from kaadar.evaluation.accuracy import Evaluation
+from kaadar.evaluation.outcomes import Case
 from kaadar.evaluation.playback import play
 from kaadar.files.datasets import Chunk, labelled, read_chunks
 from kaadar.files.layout import Layout
@@ -47,13 +48,16 @@ def command(
         spare_inputs(output, model, data, negatives)
     classifier = Classifier(model)
     layout, evaluation = layout.for_model(classifier.card), Evaluation(classifier.card)
+    errors = bool(report) and classifier.card.profiled  # which its timelines show
     if negatives:
         chunks = read_chunks(progress(find_files([negatives]), "negatives"), for_negatives(layout))
-        evaluation.judge_negatives(play(classifier, _tiles(chunks, classifier.card), layout))
+        evaluation.judge_negatives(
+            play(classifier, _tiles(chunks, classifier.card), layout, errors)
+        )
     files = find_labelled(data) if data else []
     chunks = labelled(read_chunks(progress(files, "deciding"), layout))
     places: list[tuple[str, int]] = []
-    cases = evaluation.judge(play(classifier, chunks, layout))
+    cases = evaluation.judge(play(classifier, chunks, layout, errors))
     cases = _noting_places(cases, places) if csv else cases
     if report:
         import_module(REPORT_WRITER).Report(classifier, cases).write(
@@ -100,14 +104,46 @@ def _text(summary: dict[str, Any]) -> str:
         ("AUROC", "" if summary["auroc"] is None else f"{summary['auroc']:.4f}", ""),
         ("undecided", summary["undecided"] or "", "not finite, or shorter than the window"),
     ]
-    if events := summary["events"]:
-        totals += [
-            ("missed events", events["missed"], f"of {events['expected']}"),
-            ("false events", events["false"], ""),
-            ("delay", "" if events["delay"] is None else events["delay"], "frames from the start"),
-            ("exact", percent(events["exact_recordings"]), "of recordings give just their events"),
-            ("quiet", percent(events["quiet_recordings"]), "of recordings at rest give none"),
-        ]
     heading = ("CLASS", "COUNT", *map(str.upper, columns))
-    by_class = f"{table([heading, *classes])}\n\n" if classes else ""
-    return by_class + table(row for row in totals if row[1] != "")
+    tables: list[list[Any]] = [[heading, *classes] if classes else [], totals]
+    if events := summary["events"]:
+        totals += _event_rows(events)
+        mistakes = [
+            (
+                each["kind"],
+                each["label"],
+                each["seq"],
+                _number(each["seconds"], ".1f"),
+                each["file"],
+            )
+            for each in events["mistakes"]
+        ]
+        tables.append(
+            [("EVENT", "LABEL", "FRAME", "SECONDS", "FILE"), *mistakes] if mistakes else []
+        )
+    return "\n\n".join(table(row for row in rows if row[1] != "") for rows in tables if rows)
+
+
+def _event_rows(events: dict[str, Any]) -> list[tuple[str, Any, str]]:
+    def pace(an_hour: float | None) -> str:
+        return (
+            "(--rate would give them an hour)"
+            if an_hour is None
+            else f"which is {an_hour:.1f} an hour"
+        )
+
+    on_negatives = _number(events["false_on_negatives"], "d")
+    return [
+        ("hits", events["hits"] if events["expected"] else "", f"of {events['expected']} events"),
+        ("missed events", events["missed"] if events["expected"] else "", ""),
+        ("false events", events["false"], pace(events["false_an_hour"])),
+        ("on the negatives", on_negatives, pace(events["false_an_hour_on_negatives"])),
+        ("delay", _number(events["delay"], "g"), "frames from the start"),
+        ("announced", _number(events["seconds_after_the_end"], ".2f"), "seconds after the end"),
+        ("exact", percent(events["exact_recordings"]), "of recordings give just their events"),
+        ("quiet", percent(events["quiet_recordings"]), "of recordings at rest give none"),
+    ]
+
+
+def _number(value: float | None, form: str) -> str:
+    return "" if value is None else format(value, form)

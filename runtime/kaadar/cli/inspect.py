@@ -17,6 +17,7 @@ from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
 from kaadar.files.listing import find_labelled
 from kaadar.files.survey import Survey
+from kaadar.files.window_survey import WindowSurvey
 from kaadar.model.card import Card
 from kaadar.text import dimensions, printable, some, table
 
@@ -60,14 +61,15 @@ def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) ->
     spare_inputs(sheet, path)
     failures: list[DataError] = []
     sources = progress(find_labelled(path, strict=False), "reading")
-    raw = CaptureSurvey()
-    survey = Survey(raw.watch(read_chunks(sources, layout, failures.append)))
+    raw, motion = CaptureSurvey(), WindowSurvey(layout)
+    survey = Survey(motion.watch(raw.watch(read_chunks(sources, layout, failures.append))))
     if survey.frames:
         sheet = sheet or Path(tempfile.mkdtemp(prefix="kaadar-"), "sheet.png")
         (raw if raw.captures else survey).draw(sheet)
         summary = survey.summary() | (raw.summary() if raw.captures else {})
+        window, lengths = motion.suggestion() or (None, {})
         if as_json:
-            click.echo(json_line({**summary, "sheet": str(sheet)}))
+            click.echo(json_line({**summary, "window": window, "sheet": str(sheet)}))
         else:
             classes = [
                 (name, each["files"], each["frames"], some(map(dimensions, each["shapes"]), 4))
@@ -75,6 +77,11 @@ def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) ->
             ]
             click.echo(table([("CLASS", "FILES", "FRAMES", "SHAPE"), *classes]) + "\n")
             click.echo("\n".join(_about_radars(raw) if raw.captures else _about_values(summary)))
+            if window:
+                usual = some(f"{name} {frames:g}" for name, frames in lengths.items())
+                seconds = f" ({window / motion.rate:.2g} s)" if motion.rate else ""
+                click.echo(printable(f"gestures usually last these frames: {usual}"))
+                click.echo(f"to learn them, try --window {window}{seconds}")
             if summary["not_finite"]:
                 click.echo(f"{summary['not_finite']} frames hold NaN or infinity")
             click.echo(printable(f"{'picture' if raw.captures else 'contact sheet'}: {sheet}"))

@@ -6,7 +6,7 @@ import msgspec
 
 from kaadar.classifier import Classifier
 from kaadar.cli import options
-from kaadar.cli.display import json_line, progress, report_failures, verdict
+from kaadar.cli.display import announcement, json_line, progress, report_failures, verdict
 from kaadar.cli.outputs import spare_inputs
 from kaadar.cli.spreadsheet import write_csv
 from kaadar.errors import DataError
@@ -14,14 +14,17 @@ from kaadar.evaluation.playback import play
 from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
 from kaadar.files.listing import find_files
+from kaadar.stream.decisions import Decision
 from kaadar.text import printable
 
 COLUMNS = ("seq", "state", "label", "nearest", "novelty", "confidence")
+EVENT_COLUMNS = ("seq", "state", "label", "start", "end", "confidence")
 
 
 @click.command()
 @click.argument("model", type=options.FILE)
 @click.argument("paths", nargs=-1, required=True, type=options.EXISTING)
+@click.option("--events", is_flag=True, help="Gestures and changes of label, not every decision.")
 @options.as_json
 @click.option(
     "--errors", is_flag=True, help="With --json or --csv, add each class's reconstruction error."
@@ -29,14 +32,20 @@ COLUMNS = ("seq", "state", "label", "nearest", "novelty", "confidence")
 @options.csv_file("the decisions")
 @options.timed_layout
 def command(
-    model: Path, paths: list[Path], as_json: bool, errors: bool, csv: Path | None, layout: Layout
+    model: Path,
+    paths: list[Path],
+    events: bool,
+    as_json: bool,
+    errors: bool,
+    csv: Path | None,
+    layout: Layout,
 ) -> None:
     """Decide on every frame in PATHS, which are files, folders or CSV lists.
 
     A file that cannot be read is named, the others are still decided, and the exit code is 1.
     """
     spare_inputs(csv, model, *paths)
-    classifier = Classifier(model)
+    classifier, columns = Classifier(model), EVENT_COLUMNS if events else COLUMNS
     rows: list[tuple[object, ...]] = []
     failures: list[DataError] = []
     sources = progress(find_files(paths), "deciding", hidden=sys.stdout.isatty())
@@ -44,16 +53,19 @@ def command(
     for played in play(classifier, chunks, layout, errors):
         chunk = played.chunk
         file = str(chunk.source.path)
-        for decision in played.decisions:
+        for item in played.events if events else played.decisions:
             if csv:
-                own = (getattr(decision, column) for column in COLUMNS)
-                rows.append((file, *own, *(decision.errors or {}).values()))
+                by_class = item.errors if isinstance(item, Decision) else None
+                rows.append(
+                    (file, *(getattr(item, each) for each in columns), *(by_class or {}).values())
+                )
             if as_json:
-                print(json_line({"file": file, **msgspec.to_builtins(decision)}))
+                print(json_line({"file": file, **msgspec.to_builtins(item)}))
             else:
-                place = "" if chunk.is_whole_file else [decision.seq]
-                print(printable(f"{file}{place}  {verdict(decision)}"))
+                place = "" if chunk.is_whole_file else [item.seq]
+                said = verdict(item) if isinstance(item, Decision) else announcement(item)
+                print(printable(f"{file}{place}  {said}"))
     if csv:
-        classes = [f"error {name}" for name in classifier.card.classes if errors]
-        write_csv(csv, ["file", *COLUMNS, *classes], rows)
+        classes = [f"error {name}" for name in classifier.card.classes if errors and not events]
+        write_csv(csv, ["file", *columns, *classes], rows)
     report_failures(failures)

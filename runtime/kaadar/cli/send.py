@@ -1,3 +1,4 @@
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,8 +17,11 @@ from kaadar.files.listing import find_files
 from kaadar.files.scale import warn_of_decibels
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
+from kaadar.motion.profiles import stride_for
 from kaadar.text import table
 from kaadar.wire import protocol
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -49,9 +53,13 @@ def command(
             progress(sources, "sending"), layout.for_model(intake), failures.append
         )
         began, pace = time.monotonic(), _Pace(rate) if rate else None
-        for frames in _lots(warn_of_decibels(chunks, intake.scale), client, intake):
+        for frames in _lots(
+            warn_of_decibels(chunks, intake.scale), client, intake, layout, bool(rate)
+        ):
             decisions = map(client.classify, pace(frames)) if pace else client.stream(frames)
-            tally.update((d.state, d.label or d.reason or "") for d in decisions)
+            tally.update(
+                ("rest" if d.rest else d.state, d.label or d.reason or "") for d in decisions
+            )
         seconds = time.monotonic() - began
         click.echo(table([(f"sent {tally.total()} frames as {client.name} in {seconds:.1f} s",)]))
     if tally:
@@ -59,13 +67,20 @@ def command(
     report_failures(failures)
 
 
-def _lots(chunks: Iterable[Chunk], client: Client, intake: Intake) -> Iterator[Array]:
+def _lots(
+    chunks: Iterable[Chunk], client: Client, intake: Intake, layout: Layout, is_paced: bool
+) -> Iterator[Array]:
     if intake.window == 1:
         yield from (frames for _, frames in gather(chunks))
         return
     for chunk in chunks:
         if chunk.first == 0:
             client.restart()
+            own = layout.rate_of(chunk.file)
+            if not is_paced and stride_for(own, intake.rate) != 1:
+                log.warning(
+                    "%s is not at the model's rate; add --rate %.3g", chunk.source.path, own
+                )
         yield chunk.frames
 
 

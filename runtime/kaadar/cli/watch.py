@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from kaadar.cli import options
-from kaadar.cli.display import json_line, verdict
+from kaadar.cli.display import announcement, json_line, outcome, verdict
 from kaadar.client.blocking.subscriber import Subscriber
 from kaadar.errors import NoAnswerError
 from kaadar.stream.decisions import Decision, Event
@@ -28,7 +28,7 @@ MOST_ROWS = 500
 @click.argument("endpoints", nargs=-1)
 @click.option("--stream", metavar="NAME", help="Only this stream.")
 @click.option("--label", metavar="NAME", help="Only this label, or `unknown`.")
-@click.option("--events", is_flag=True, help="Changes of the stable label, not every decision.")
+@click.option("--events", is_flag=True, help="Gestures and changes of label, not every decision.")
 @options.as_json
 @options.client_keys
 def command(endpoints: list[str], label: str | None, as_json: bool, **choices: Any) -> None:
@@ -47,7 +47,7 @@ def command(endpoints: list[str], label: str | None, as_json: bool, **choices: A
             if (item := subscriber.receive(0)) is None:
                 sys.stdout.flush()
                 item = subscriber.receive(REDRAW_SECONDS)
-            if item is not None and label in (None, _outcome(item)):
+            if item is not None and label in (None, outcome(item)):
                 if board:
                     board.add(item)
                 else:
@@ -68,16 +68,12 @@ def _subscribe(endpoints: list[str], choices: dict[str, Any]) -> Subscriber[Any]
             return Subscriber(endpoints, timeout=2, **choices)
 
 
-def _outcome(item: Decision | Event) -> str:
-    return "silent" if isinstance(item, Event) and item.silent else item.label or item.state
-
-
 def _line(item: Decision | Event) -> str:
     try:
         clock = datetime.fromtimestamp(item.time).isoformat(timespec="milliseconds")
     except (ValueError, OverflowError, OSError):  # a sender's time need not be a date
         clock = str(item.time)
-    what = verdict(item) if isinstance(item, Decision) else _outcome(item)
+    what = verdict(item) if isinstance(item, Decision) else announcement(item)
     return printable(f"{clock}  {item.stream}  {item.seq}  {what}")
 
 
@@ -95,7 +91,7 @@ class _Board:
             if len(self._rows) > MOST_ROWS:
                 self._rows.popitem(last=False)
         counts, latest = self._rows[decision.stream]
-        counts[decision.label or decision.state] += 1
+        counts[outcome(decision)] += 1
         latest.append(decision)
 
     def redraw(self) -> None:

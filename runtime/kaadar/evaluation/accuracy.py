@@ -1,17 +1,16 @@
 """Measuring an exported model on labelled data. This needs NumPy only, so it runs on a device."""
 
-import statistics
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kaadar.errors import DataError
 from kaadar.evaluation.event_scores import EventScores
+from kaadar.evaluation.motions import PlayedMotion, Timeline
+from kaadar.evaluation.outcomes import Case, Outcome, vote
 from kaadar.evaluation.playback import Played
 from kaadar.files.datasets import by_recording
 from kaadar.model.card import Card
@@ -19,34 +18,7 @@ from kaadar.model.frames import Array
 from kaadar.stream.decisions import Decision
 
 PICTURED_BYTES = 8 * 2**20
-
-
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    """What the model made of one labelled frame or clip."""
-
-    truth: str
-    nearest: str
-    novelty: float
-    confidence: float
-
-    @property
-    def label(self) -> str | None:
-        return self.nearest if self.novelty <= 1 else None
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    """An outcome with what it takes to picture it."""
-
-    outcome: Outcome
-    file: Path
-    seq: int | None  # where in the file it begins; None if the file is one frame
-    frames: Array  # the frame, or the clip's middle window
-
-    @property
-    def name(self) -> str:
-        return self.file.name + ("" if self.seq is None else f"[{self.seq}]")
+MOST_TIMELINES = 24
 
 
 class Evaluation:
@@ -56,11 +28,21 @@ class Evaluation:
         self.undecided = 0  # refused frames, and clips shorter than the window
         self.events = EventScores(card)
         self.negatives = self.false_alarms = 0  # frames, or windows
+        self.timelines: list[Timeline] = []  # around the first mistakes of a model of motion
 
     def judge_negatives(self, played: Iterable[Played]) -> None:
-        for part in played:
-            self.negatives += sum(decision.novelty is not None for decision in part.decisions)
-            self.false_alarms += sum(decision.label is not None for decision in part.decisions)
+        # Beside gestures, a state such as an empty room is no false alarm.
+        alarming = set(self.card.gestures or self.card.classes)
+
+        def counted(parts: Iterable[Played]) -> Iterator[Played]:
+            for part in parts:
+                self.negatives += sum(decision.novelty is not None for decision in part.decisions)
+                self.false_alarms += sum(decision.label in alarming for decision in part.decisions)
+                yield part
+
+        for parts in by_recording(counted(played), lambda part: part.chunk):
+            parts = self.events.watch(parts, is_negative=True) if self.card.window > 1 else parts
+            deque(self._motions(parts) if self.card.profiled else parts, maxlen=0)
         if not self.negatives:
             raise DataError("none of the negatives is finite and fills a window")
 
@@ -68,7 +50,8 @@ class Evaluation:
         """Take in the decisions, yielding each case for whoever wants to picture it."""
         for recording in by_recording(played, lambda part: part.chunk):
             parts = self.events.watch(recording)
-            for case in self._clips(parts) if self.card.window > 1 else self._frames(parts):
+            cases = self._clips if self.card.window > 1 else self._frames
+            for case in self._motions(parts) if self.card.profiled else cases(parts):
                 if case is None:
                     self.undecided += 1
                 else:
@@ -81,10 +64,16 @@ class Evaluation:
             for index, truth in enumerate(chunk.labels):
                 if truth is not None:
                     decision = part.decisions[index]
-                    outcome = _vote(truth, [decision])
+                    outcome = vote(truth, [decision])
                     seq = None if chunk.is_whole_file else decision.seq
                     frames = chunk.frames[index : index + 1]
                     yield Case(outcome, chunk.source.path, seq, frames) if outcome else None
+
+    def _motions(self, parts: Iterable[Played]) -> Iterator[Case | None]:
+        motion, take = PlayedMotion(parts, self.card), self.events.takes[-1]
+        take.spans = () if take.is_negative else motion.spans(take)
+        self.timelines += islice(motion.timelines(take), MOST_TIMELINES - len(self.timelines))
+        yield from motion.cases(take)
 
     def _clips(self, parts: Iterable[Played]) -> Iterator[Case | None]:
         """A labelled run of frames is judged by the windows whose middles lie in it."""
@@ -94,7 +83,7 @@ class Evaluation:
 
         def judged(truth: str, start: int, stop: int) -> Case | None:
             first = min(start + window // 2, len(decisions) - 1)
-            outcome = _vote(truth, decisions[first : max(stop + window // 2, window)])
+            outcome = vote(truth, decisions[first : max(stop + window // 2, window)])
             middle = (start + stop - window) // 2 - (len(decisions) - len(recent))
             at = max(min(middle, len(recent) - window), 0)
             pictured = np.stack(list(islice(recent, at, at + window)))
@@ -137,16 +126,6 @@ class Evaluation:
             "classes": {name: _shares(list(own), name in classes) for name, own in by_class},
             "events": self.events.summary(),
         }
-
-
-def _vote(truth: str, decisions: list[Decision]) -> Outcome | None:
-    """The class that is nearest most often, with its median novelty and confidence."""
-    scored = [(d.nearest, d.novelty or 0.0, d.confidence or 0.0) for d in decisions if d.nearest]
-    if len(scored) < 2:
-        return Outcome(truth, *scored[0]) if scored else None
-    winner = Counter(nearest for nearest, *_ in scored).most_common(1)[0][0]
-    scores = zip(*(own for nearest, *own in scored if nearest == winner), strict=True)
-    return Outcome(truth, winner, *map(statistics.median, scores))
 
 
 def _shares(outcomes: list[Outcome], seen: bool) -> dict[str, Any]:

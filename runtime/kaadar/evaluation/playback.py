@@ -25,6 +25,7 @@ class Played:
     chunk: Chunk
     decisions: list[Decision]
     events: list[Event]
+    clock: Clock
 
 
 def play(
@@ -42,4 +43,4 @@ def play(
         decided = iter(decide(scorer, frames, runs, errors))
         for chunk, run in zip(gathered, runs, strict=True):
             decisions = list(islice(decided, len(chunk.frames)))
-            yield Played(chunk, decisions, run[0].observe(decisions))
+            yield Played(chunk, decisions, run[0].observe(decisions), run[0].clock)

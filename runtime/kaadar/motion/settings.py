@@ -54,6 +54,16 @@ class MotionSettings:
     # A class is fitted on this many views beside its examples, and each held-out one gives these.
     fitted_views: int = 500
     held_views: int = 4
+    # For each of its rows, a gesture is fitted against this many of rest, and rest likewise. They
+    # are spread over this many times as many of the nearest, since some of those are mislabelled.
+    rivals: float = 0.5
+    rivals_among: int = 3
+    kept_rest: int = 2000  # windows whose features the model keeps, in 200 kB
+    # A gesture must fit this many times better than rest. Chance fits hardly beat it.
+    rest_margin: float = 1.3
+    # A few repetitions from one sitting cannot show how another day's will differ, so a gesture's
+    # threshold is at least this. The features are unit vectors, and strangers' errors are near 1.
+    least_threshold: float = 0.5
 
     # A stream within this factor of the model's rate is taken as it is. Views cover far more.
     same_rate: float = 1.15

@@ -43,8 +43,9 @@ class EventSettings:
 class SpottingSettings:
     """Lengths of time are shares of the window, unless they say otherwise."""
 
-    # A gesture must fit for this long, and for this many frames. Chance fits are shorter.
-    run: float = 1 / 12
+    # The logarithms of successive novelties must add up to this, over at least this many frames.
+    # A good fit gets there in a few, and chance fits are brief or poor.
+    evidence: float = 0.06
     least_run: int = 2
     # No gesture follows another within this time. A late window of the first would repeat it.
     refractory: float = 3 / 4
@@ -64,6 +65,10 @@ class SpottingSettings:
     # Frames a second, for that hold in a model with no rate: until one is measured, and at most.
     usual_rate: float = 30.0
     fastest_rate: float = 100.0
+
+    def longest_strange(self, window: int) -> int:
+        """The frames of a motion that fits no class, with a window before it."""
+        return round((self.waving + 1) * window) + 2
 
 
 EVENTS, SPOTTING = EventSettings(), SpottingSettings()

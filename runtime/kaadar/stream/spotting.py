@@ -14,23 +14,24 @@ MOST_STRANGE = 256  # more than one message can hold; nobody need take them
 
 
 class Trigger:
-    """Fires once when a few windows in a row show the same gesture. Time counts in model frames."""
+    """Fires once when windows in a row have shown a gesture. Time counts in the model's frames."""
 
     def __init__(self, window: int) -> None:
-        self._needed = max(SPOTTING.least_run, SPOTTING.run * window)
-        self._refractory = SPOTTING.refractory * window
+        self._needed, self._refractory = SPOTTING.evidence * window, SPOTTING.refractory * window
         self._label: str | None = None
-        self._run, self._since = 0.0, math.inf
+        self._run, self._evidence, self._since = 0.0, 0.0, math.inf
 
-    def step(self, label: str | None, frames: float = 1.0) -> bool:
+    def step(self, label: str | None, novelty: float = 1.0, frames: float = 1.0) -> bool:
         """`label` is the gesture that the next window shows, if any, `frames` after the last."""
         self._since += frames
         if label != self._label:
-            self._label, self._run = label, 0.0
+            self._label, self._run, self._evidence = label, 0.0, 0.0
         if label is None or self._since < self._refractory:
             return False
+        frames = min(frames, SPOTTING.least_run)  # lost ones are no evidence
         self._run += frames
-        if self._run < self._needed:
+        self._evidence -= frames * math.log(novelty + 1e-9)
+        if self._run < SPOTTING.least_run or self._evidence < self._needed:
             return False
         self._run, self._since = -math.inf, 0.0  # a run that goes on is still the same gesture
         return True
@@ -55,6 +56,7 @@ class Spotter:
             -1,
             -math.inf,
         )  # the latest frame, and the end of the latest gesture
+        self._clear = 0  # the first frame that belongs to no earlier gesture, known or not
         self._confidences: list[float] = []
         self._episode: tuple[int, int] | None = None  # the first and the last unexplained frame
 
@@ -86,7 +88,7 @@ class Spotter:
         self._confidences = [*self._confidences[-3:], decision.confidence or 0] if label else []
         # Someone who keeps waving passes through every gesture's shape sooner or later.
         is_waving = not is_still and movement.last - movement.began > SPOTTING.waving * window
-        if self._trigger.step(label, min(frames, 2)) and not is_waving:
+        if self._trigger.step(label, decision.novelty or 0, frames) and not is_waving:
             self.events.append(self._event(decision, window))
         elif (
             decision.label is None
@@ -98,7 +100,8 @@ class Spotter:
             first, last = self._episode
             if seq - last > SPOTTING.refractory * window or seq - first > SPOTTING.waving * window:
                 if last - first >= SPOTTING.least_episode * window:
-                    self.strange.append(range(first - round(window), seq + 1))
+                    self.strange.append(range(max(first - round(window), self._clear), seq + 1))
+                    self._clear = last + 1
                 self._episode = None
 
     def _event(self, decision: Decision, window: float) -> Event:
@@ -108,6 +111,7 @@ class Spotter:
             end = int(movement.last) - 1 if movement.last > seq - window / 2 else end
             start = int(min(movement.began, end))
         start, self._ended, self._episode = int(max(start, self._ended + 1, 0)), end, None
+        self._clear = seq
         confidence = sum(self._confidences) / len(self._confidences)
         return Event(
             decision.stream, seq, decision.time, "known", decision.label, None, decision.model,

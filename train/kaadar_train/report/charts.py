@@ -10,8 +10,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kaadar.evaluation.accuracy import Outcome
+from kaadar.evaluation.motions import Timeline
+from kaadar.evaluation.outcomes import Outcome
+from kaadar.model.card import Card
 from kaadar.model.frames import Array
+from kaadar.motion.pictures import speed_axis
 from kaadar.text import printable
 
 MOST_NAMED = 30  # classes; past this, names and counts would overlap
@@ -79,6 +82,39 @@ def feature_map(features: Array, truths: Sequence[str], classes: Sequence[str]) 
         axes.legend(marks, legend, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     axes.set(xticks=[], yticks=[])
     return _png(axes)
+
+
+def timeline(around: Timeline, card: Card) -> bytes:
+    """Doppler over time with the true spans, above each class's score and the events."""
+    take, decisions, (speeds, unit) = around.take, around.decisions, speed_axis(card)
+    rate = take.rate or 1
+    times = np.array([decision.seq for decision in decisions]) / rate
+    doppler, scores = Figure((10, 3.6), dpi=100, layout="constrained").subplots(2, sharex=True)
+    extent = times[0], times[-1] + 1 / rate, speeds[0], speeds[-1] + 1e-9
+    doppler.imshow(
+        around.profiles[:, : len(speeds)].T, origin="lower", aspect="auto", extent=extent
+    )
+    for span in take.spans:
+        start, stop = span.start / rate, (span.stop or take.frames) / rate
+        if start < times[-1] and stop > times[0]:
+            doppler.axvspan(start, stop, fill=False, color="white")
+            doppler.text(max(start, times[0]), speeds[-1], _plain(span.label), c="white", va="top")
+    for name, threshold in list(zip(card.classes, card.thresholds, strict=True))[:MOST_NAMED]:
+        errors = [(decision.errors or {}).get(name, np.nan) for decision in decisions]
+        scores.semilogy(times, np.divide(errors, threshold), label=" " + _plain(name))
+    novelties = np.array([decision.novelty for decision in decisions], float)
+    scores.semilogy(times, novelties, "k:", label=" novelty, against rest too")
+    scores.axhline(1, color="grey", linewidth=0.8)
+    for event in take.events:
+        if times[0] <= event.seq / rate <= times[-1]:
+            scores.axvline(event.seq / rate, color=UNSEEN)
+            scores.text(event.seq / rate, 0.03, " " + _plain(event.label or ""), c=UNSEEN)
+    doppler.set(ylabel=f"Doppler, {unit}", xlim=extent[:2])
+    scores.set(
+        xlabel="seconds" if take.rate else "frames", ylabel="error / threshold", ylim=(0.02, 8)
+    )
+    scores.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+    return _png(scores)
 
 
 def _axes(across: str, up: str) -> Axes:

@@ -12,7 +12,8 @@ import numpy as np
 
 from kaadar.atomic import write_atomically
 from kaadar.classifier import Classifier
-from kaadar.evaluation.accuracy import Case, Evaluation, novelties
+from kaadar.evaluation.accuracy import Evaluation, novelties
+from kaadar.evaluation.outcomes import Case
 from kaadar.files.survey import thumbnail
 from kaadar.model.frames import Array, prepare
 from kaadar.text import printable
@@ -37,8 +38,9 @@ class Report:
         for number, case in enumerate(cases):
             self._weigh(number, case)
             if number % step == 0:
-                frames = prepare(case.frames, classifier.card)[0]
-                features = classifier.features(frames.reshape(1, *classifier.card.input_shape))
+                features = classifier.features(
+                    self._seen(case).reshape(1, *classifier.card.input_shape)
+                )
                 self._mapped.append((case.outcome.truth, features[0]))
                 if len(self._mapped) == 2 * MAPPED:
                     self._mapped, step = self._mapped[::2], 2 * step
@@ -73,6 +75,10 @@ class Report:
             model=self._classifier.id,
             summary=summary,
             charts={name: picture and _address(picture) for name, picture in pictures.items()},
+            timelines=[
+                (each.mistake, _address(charts.timeline(each, self._classifier.card)))
+                for each in evaluation.timelines
+            ],
             mistakes=[
                 (case, self._picture(case)) for *_, case in sorted(self._mistakes, reverse=True)
             ],
@@ -80,11 +86,16 @@ class Report:
         write_atomically(path, page.encode())
 
     def _picture(self, case: Case) -> str:
-        """What the model saw of a frame or, of a window, where it changed."""
-        frames = prepare(case.frames, self._classifier.card)[0]
-        content = io.BytesIO()
+        """What the model saw of a frame or, of a window, its profiles or where it changed."""
+        frames, content = self._seen(case), io.BytesIO()
+        if self._classifier.card.profiled:
+            frames = frames.T[None, None] - frames.min()
         thumbnail(frames[0] if len(frames) == 1 else frames.std(axis=0)).save(content, "PNG")
         return _address(content.getvalue())
+
+    def _seen(self, case: Case) -> Array:
+        card = self._classifier.card
+        return case.frames if card.profiled else prepare(case.frames, card)[0]
 
 
 def _address(png: bytes) -> str:

@@ -14,8 +14,8 @@ from kaadar.server.background import Background
 from kaadar.server.engine import Result
 from kaadar.server.sinks import Sink
 from kaadar.server.sinks.recordings import Entry, RecordingFolder
-from kaadar.stream.decisions import Decision, decision_size
-from kaadar.stream.settings import EVENTS
+from kaadar.stream.decisions import decision_size
+from kaadar.stream.settings import EVENTS, SPOTTING
 from kaadar.wire.status import Recording
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class _Clip:
     window: int
     radar: Radar | None
     reserved: int  # bytes, for `recent`
-    recent: deque[Entry]  # what the next frame's window will hold
+    recent: deque[Entry]  # what the next frame's window, or the next unknown gesture, will hold
     touched: float = 0.0
     began: float = 0.0
     kept: list[Entry] = field(default_factory=list)
@@ -57,6 +57,7 @@ class _Clip:
 class Recorder(Sink):
     def __init__(self, folder: Path, only_unknown: bool, limit: int) -> None:
         self._folder = RecordingFolder(folder, limit)
+        self._only_unknown = only_unknown
         self._states = ("unknown",) if only_unknown else ("known", "unknown", "filling")
         self._queue: deque[tuple[Result, int]] = deque()  # each with its size
         self._clips: dict[str, _Clip] = {}
@@ -76,7 +77,7 @@ class Recorder(Sink):
     def take(self, results: list[Result]) -> None:
         is_behind = monotonic() - self._round_began > BEHIND_SECONDS and self._waiting() > 0
         for result in results:
-            wanted = self._wanted(result.decisions)
+            wanted = self._wanted(result)
             if not (wanted or (result.card.window > 1 and result.blocks)):
                 continue
             if is_behind or self._bytes_in - self._bytes_out > MOST_QUEUED_BYTES:
@@ -104,8 +105,13 @@ class Recorder(Sink):
     def _waiting(self) -> int:
         return self._frames_in - self._frames_out + self._kept_frames
 
-    def _wanted(self, decisions: list[Decision]) -> int:
-        return sum(decision.state in self._states for decision in decisions)
+    def _wanted(self, result: Result) -> int:
+        states = self._states_for(result.card)
+        return sum(decision.state in states for decision in result.decisions)
+
+    def _states_for(self, card: Card) -> tuple[str, ...]:
+        """An unknown gesture is kept whole once it is over, and not window by window."""
+        return () if self._only_unknown and card.gestures else self._states
 
     def _work(self, stopping: threading.Event) -> None:
         is_last = False
@@ -122,29 +128,33 @@ class Recorder(Sink):
 
     def _sort(self, result: Result, size: int, now: float) -> None:
         decisions = iter(result.decisions)
+        strange = deque(() if self._states_for(result.card) else result.strange)
         for block in result.blocks:
             for start in range(0, len(block.data), block.format.size):
                 entry = block.data[start : start + block.format.size], next(decisions)
                 if entry[1].state not in ("shed", "refused"):
                     self._add(entry, block.format, result.card, now)
+                while strange and strange[0].stop == entry[1].seq + 1:
+                    self._keep_whole(result.stream, strange.popleft())
         self._bytes_out += size
-        self._frames_out += self._wanted(result.decisions)
+        self._frames_out += self._wanted(result)
 
     def _add(self, entry: Entry, layout: FrameFormat, card: Card, now: float) -> None:
         decision, window, radar = entry[1], card.window, card.radar
-        name, is_wanted = decision.stream, decision.state in self._states
+        name, is_wanted = decision.stream, decision.state in self._states_for(card)
         if name in self._clips and not self._clips[name].continues(
             layout, window, radar, decision.seq
         ):
             self._end(name)
         if name not in self._clips:
-            reserved = (window - 1) * _size([entry])
+            held = window - 1 if self._states_for(card) else SPOTTING.longest_strange(window)
+            reserved = held * _size([entry])
             if self._reserved and self._reserved + reserved > MOST_WINDOW_BYTES:
                 self._unwritten += is_wanted
                 self._trouble = "not recording every stream: their windows take too much room", now
                 return
             self._reserved += reserved
-            self._clips[name] = _Clip(layout, window, radar, reserved, deque(maxlen=window - 1))
+            self._clips[name] = _Clip(layout, window, radar, reserved, deque(maxlen=held))
         clip = self._clips[name]
         clip.touched = now
         if is_wanted:
@@ -156,7 +166,7 @@ class Recorder(Sink):
     def _keep(self, clip: _Clip, entry: Entry, now: float) -> None:
         entries = [entry]
         if not clip.kept:  # every file begins with a whole window, and so stands alone
-            clip.began, entries = now, [*clip.recent, entry]
+            clip.began, entries = now, [*clip.recent, entry][-clip.window :]
         size = _size(entries)
         clip.kept += entries
         clip.kept_bytes += size
@@ -167,6 +177,12 @@ class Recorder(Sink):
         if self._kept_bytes > MOST_KEPT_BYTES:
             for each in self._clips.values():
                 self._write(each)
+
+    def _keep_whole(self, name: str, frames: range) -> None:
+        if clip := self._clips.get(name):
+            clip.kept = [entry for entry in clip.recent if entry[1].seq in frames]
+            self._kept_frames += len(clip.kept)
+            self._write(clip)
 
     def _write(self, clip: _Clip) -> None:
         # A clip that is too short to decide on is carried into the next file by `recent`.
