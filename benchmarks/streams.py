@@ -1,10 +1,8 @@
-"""Windows and events through a real server: gestures, and a stream of changing vehicles.
+"""Streams through a real server: a hundred of gestures, and one of changing vehicles.
 
 python benchmarks/streams.py DATA mstar.onnx
 """
 
-import csv
-import json
 import sys
 import time
 from collections import defaultdict
@@ -18,46 +16,15 @@ from common import WORK, azimuths, hardware, markdown, measured, read_chips
 from kaadar import Classifier, Client, Subscriber
 from kaadar.server.process import ServerProcess
 
-SEEDS = (0, 1, 2)
 
-
-def events_of(server, recordings, loss=0.0):
-    """Send each recording frame by frame as a stream of its own, and collect the events."""
-    random, events = np.random.default_rng(0), defaultdict(list)
+def events_of(server, frames):
     with Subscriber(server.decisions, events=True) as subscriber:
-        for name, frames in recordings.items():
-            with Client(server.frames, name) as client:
-                for seq, frame in enumerate(frames):
-                    if random.random() >= loss:
-                        client.send(frame, seq=seq)
-        while event := subscriber.receive(timeout=0.5):
-            events[event.stream] += [] if event.silent else [event]
+        with Client(server.frames) as client:
+            for frame in frames:
+                client.send(frame)
+        events = list(iter(lambda: subscriber.receive(timeout=0.5), None))
         assert subscriber.missed == 0
-    return events
-
-
-def gestures(folder, seed):
-    checkpoint, model = WORK / "gestures.kaa", WORK / "gestures.onnx"
-    options = ["--kind", "range-doppler", "--window", 24, "--seed", seed]
-    yield "training, s", measured("train", folder / "train", "-o", checkpoint, *options)[1]
-    measured("export", checkpoint, "-o", model)
-    clips = json.loads(measured("eval", model, folder / "test", "--json")[0])
-    yield "test clips right, %", 100 * clips["accuracy"]
-    yield "test clips accepted, %", 100 * clips["accepted"]
-    uncut = json.loads(measured("eval", model, folder / "streams.csv", "--json")[0])
-    yield "median delay from a gesture's start, frames", uncut["events"]["delay"]
-
-    rows = dict(enumerate(csv.DictReader((folder / "streams.csv").read_text().splitlines())))
-    recordings = {str(n): np.load(folder / row["path"])["frames"] for n, row in rows.items()}
-    moves = {row["label"] for row in rows.values() if row["start"]}
-    for loss, when in ((0, ""), (0.05, ", one frame in 20 lost")):
-        with ServerProcess(model) as server:
-            events = events_of(server, recordings, loss)
-        heard = {n: {event.label for event in events[str(n)]} & moves for n in rows}
-        exact = [heard[n] == {row["label"]} for n, row in rows.items() if row["start"]]
-        alarms = [bool(heard[n]) for n, row in rows.items() if not row["start"]]
-        yield f"recordings with their gesture and no other{when}, %", 100 * np.mean(exact)
-        yield f"background recordings with a gesture{when}, %", 100 * np.mean(alarms)
+    return [event for event in events if not event.silent]
 
 
 def hundred_streams(model, frames, seconds=10):
@@ -86,7 +53,7 @@ def changing_vehicles(mstar, model):
         own[name][i : i + 50] for i in range(0, 300, 50) for name in own if len(own[name]) >= i + 50
     ]
     with ServerProcess(model) as server:
-        events = events_of(server, {"road": chips[np.concatenate(runs)]})["road"]
+        events = events_of(server, chips[np.concatenate(runs)])
     right = [event for event in events if event.label == labels[runs[event.seq // 50][0]]]
     first = {event.seq // 50: event.seq % 50 + 1 for event in reversed(right)}
     yield "changes of vehicle", len(runs)
@@ -117,8 +84,10 @@ def main():
     data, figures = Path(sys.argv[1]), defaultdict(list)
     WORK.mkdir(exist_ok=True)
     frames = np.load(next((data / "gestures" / "streams").rglob("*.npz")))["frames"]
-    sources = [gestures(data / "gestures", seed) for seed in SEEDS]
-    sources += [
+    listing, checkpoint = data / "gestures" / "train-streams.csv", WORK / "gestures.kaa"
+    measured("train", listing, "--window", 24, "--rate", 30, "-o", checkpoint)
+    measured("export", checkpoint, "-o", WORK / "gestures.onnx")
+    sources = [
         hundred_streams(WORK / "gestures.onnx", frames),
         changing_vehicles(data / "mstar", sys.argv[2]),
         successive_looks(data / "mstar", sys.argv[2]),

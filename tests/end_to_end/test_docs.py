@@ -33,7 +33,7 @@ def blocks(page):
 
 def with_free_ports(text, ports):
     """Each port on a page becomes a free one, and the default ones are given explicitly."""
-    text = re.sub(r"kaadar watch(?= +[&#])", "kaadar watch tcp://127.0.0.1:5556", text)
+    text = re.sub(r"kaadar watch(?= +[&#-])", "kaadar watch tcp://127.0.0.1:5556", text)
     text = re.sub(r"kaadar status$", "kaadar status tcp://127.0.0.1:5555", text, flags=re.M)
     text = re.sub(r"kaadar send (?!.*--to)", "kaadar send --to tcp://127.0.0.1:5555 ", text)
     return re.sub(r"(?<=:)\d{4}\b", lambda port: ports[port[0]], text)
@@ -89,6 +89,10 @@ def test_the_manuals_commands_and_snippets_work(folder):
 
 def test_the_page_on_raw_captures_works(folder):
     assert "TI frames of 16x2x128" in run_page("docs/radar.md", folder)
+
+
+def test_the_page_on_motion_works(folder):
+    assert re.search(r"added +wiggle", run_page("docs/motion.md", folder))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

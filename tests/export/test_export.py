@@ -212,7 +212,7 @@ def test_the_check_catches_a_damaged_graph(
 
 def test_a_checkpoint_gives_back_the_same_model(model, checkpoint, chips):
     for before, after in zip(model(chips), load(checkpoint)(chips), strict=True):
-        assert np.allclose(before, after, rtol=1e-5, atol=1e-5)
+        assert before is after is None or np.allclose(before, after, rtol=1e-5, atol=1e-5)
 
 
 def test_the_commands_export_and_show_the_card(checkpoint, tmp_path):

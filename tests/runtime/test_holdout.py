@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kaadar.classes.gathering import gather_for
 
+from kaadar.classes.gathering import gather_for
 from kaadar.classes.holdout import hold_out
 from kaadar.classes.labelled import from_arrays
 from kaadar.model.card import Intake

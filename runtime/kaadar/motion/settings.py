@@ -49,6 +49,8 @@ class MotionSettings:
     bin_gain: float = 0.15
     grain: float = 0.2
     raised_floor: float = 1.2
+    # And of each channel's level. A hand that is held 4 cm to the side changes a beam's by this.
+    channel_gain: float = 0.15
     # This share of views comes from every other frame, as a slower stream's windows do.
     coarse_views: float = 0.2
     # A class is fitted on this many views beside its examples, and each held-out one gives these.

@@ -59,7 +59,8 @@ class Viewer:
         views += swells
         views += random.random((count, 1, 1, 1), np.float32) * noise[::-1]
         gains = MOTION.bin_gain * self._normal(count, 1, 1, len(self._is_still))
-        views += floors + gains + MOTION.still_gain * self._normal(count, 1, 1, 1) * self._is_still
+        gains += MOTION.still_gain * self._normal(count, 1, 1, 1) * self._is_still
+        views += floors + gains + MOTION.channel_gain * self._normal(count, 1, self._channels, 1)
         return views.reshape(count, self._window, -1)
 
     def _in_time(self, positions: Array) -> Array:

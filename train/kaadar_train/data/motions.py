@@ -1,8 +1,8 @@
 """Batches for the features of motion: views of the examples, and of gestures that nobody made.
 
-A gesture played backwards, with its speeds reversed, or run into another is a class of its own for
-the labels' head alone. The features then tell such motions apart, so a gesture that was never
-trained is less often taken for one that was, and is easier to enroll.
+A gesture played backwards, with its speeds reversed, run into another or with its frames jumbled is
+a class of its own for the labels' head alone. The features then tell such motions apart, so a
+gesture that was never trained is less often taken for one that was, and is easier to enroll.
 """
 
 from collections.abc import Callable, Iterator
@@ -93,6 +93,11 @@ def _invent(examples: Examples, random: np.random.Generator) -> Iterator[Array]:
         joined = np.concatenate([earlier[: its.stop], profiles[max(burst.start - 1, 0) :]])
         return joined, len(joined) - (len(profiles) - burst.stop)
 
+    def jumbled(profiles: Array, burst: Burst) -> Invented:
+        shuffled = profiles.copy()
+        random.shuffle(shuffled[burst.start : burst.stop])
+        return shuffled, burst.stop
+
     def cut(own: list[Repetition], change: Callable[[Array, Burst], Invented]) -> Array:
         made = (change(*own[at]) for at in evenly(np.arange(len(own)), INVENTION.most_examples))
         tail = round(MOTION.tail * window)
@@ -102,7 +107,7 @@ def _invent(examples: Examples, random: np.random.Generator) -> Iterator[Array]:
         _outline(cut(own, lambda p, burst: (p, burst.stop)), examples) for own in by_name.values()
     ]
     for own in by_name.values():
-        for change in (mirrored, backwards, undone, run_on):
+        for change in (mirrored, backwards, undone, run_on, jumbled):
             surrounds = cut(own, change)
             if not any(_is_like(_outline(surrounds, examples), other) for other in real):
                 yield surrounds

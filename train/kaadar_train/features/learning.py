@@ -1,7 +1,7 @@
 """Learning the encoder, by whichever objective the recipe names."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 
 import numpy as np
@@ -35,6 +35,17 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The network of motion is so small that more threads would only wait for each other."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def learn_encoder(
     split: Split, recipe: Recipe, seed: int, progress: bool
 ) -> tuple[NetworkEncoder, Array, Array]:
@@ -60,7 +71,7 @@ def learn_encoder(
         preprocessing = plan_preprocessing(examples.intake, sample, settings)
         augmenter = Augmenter(examples, preprocessing, recipe.augmentation, seed)
     architecture = plan_architecture(preprocessing.map_shape, settings, examples.intake.profiled)
-    with seeded(seed):
+    with seeded(seed), _one_thread() if examples.intake.profiled else nullcontext():
         if settings.objective == "information":
             labelled = torch.from_numpy(positions), torch.from_numpy(targets)
             network = maximise_information(architecture, augmenter, *labelled, settings, progress)
