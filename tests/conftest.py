@@ -67,6 +67,11 @@ def motion_file():
 
 
 @pytest.fixture(scope="session")
+def gesture_file():
+    return STORED / "gestures.onnx"
+
+
+@pytest.fixture(scope="session")
 def classifier(onnx_file):
     return Classifier(onnx_file)
 

@@ -1,8 +1,11 @@
 """The whole job, from simulated chips to a subscriber's decisions."""
 
+import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -13,10 +16,12 @@ from kaadar.errors import NoAnswerError
 from kaadar.model.frames import Frames
 from kaadar.server.process import ServerProcess
 from kaadar_export.api import export
+from kaadar_train import hand
 from kaadar_train.api import train
 from kaadar_train.simulator import UNSEEN, VEHICLES, simulate
 
 TRAINING_CHIPS, STREAMED_CHIPS, SHOWN_CHIPS = 240, 40, 4
+REPETITIONS, WINDOW = 20, "1.2s"
 RECIPE = "steps=600"
 SHADES = " .:-=+*#%@"
 
@@ -51,6 +56,28 @@ def run_demo(folder: Path, seed: int) -> None:
         right = sum(decision.label == wanted for decision in decisions)
         called = "recognised" if wanted else "called unknown (never trained on)"
         click.echo(f"{name:9} {right} of {len(decisions)} {called}")
+
+
+def run_page_demo(folder: Path, seed: int, address: str) -> None:
+    _heading(f"1. Simulating {REPETITIONS} repetitions each of {', '.join(hand.GESTURES)}")
+    takes = [
+        hand.Hand([seed, n]).repeat(name, REPETITIONS)[0] for n, name in enumerate(hand.GESTURES)
+    ]
+    (folder / "profile.cfg").write_text(hand.SETTINGS)
+
+    _heading(f"2. Training, without the {', '.join(hand.UNSEEN)}")
+    options: dict[str, Any] = {"radar": folder / "profile.cfg", "seed": seed, "recipe": RECIPE}
+    model = train(takes, list(hand.GESTURES), window=WINDOW, progress=True, **options)
+    export(model, folder / "gestures.onnx")
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        ServerProcess(folder / "gestures.onnx", "--web", address, "--demo") as server,
+    ):
+        _heading(f"3. Open {server.page} in a browser. Ctrl-C ends the demo")
+        click.echo(f"Try the gestures, and then teach it the {', '.join(hand.UNSEEN)}.")
+        server.process.wait()
 
 
 def _stream(

@@ -12,7 +12,7 @@ import onnx
 from kaadar.atomic import write_atomically
 from kaadar.classes.model import Encoder, Model
 from kaadar.errors import ModelError, SettingError
-from kaadar.model.card import CARD_KEY, PROBES_KEY, Form, Intake, Precision, Probe
+from kaadar.model.card import CARD_KEY, LAST_CHANGE, PROBES_KEY, Form, Intake, Precision, Probe
 from kaadar.model.frames import Frames, as_float32
 from kaadar.model.session import INPUT, Session, open_model, open_session, probe_input, read_model
 from kaadar_export.agreement import Agreement, compare
@@ -95,7 +95,8 @@ def load_model(path: str | Path) -> Model[GraphEncoder]:
     patterns = np.concatenate([probe_input(probe.pattern, intake) for probe in probes])
     encoder = GraphEncoder(encoder_half(file.graph), intake, precision)
     # The file has no real frames, so until some are enrolled its probes stand in for them.
-    return Model(card.kind, encoder, gallery, card.patience, card.provenance, {"": patterns})
+    provenance = {key: fact for key, fact in card.provenance.items() if key != LAST_CHANGE}
+    return Model(card.kind, encoder, gallery, card.patience, provenance, {"": patterns})
 
 
 def _as_graph(encoder: Any, precision: Precision | None) -> GraphEncoder:

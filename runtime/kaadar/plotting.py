@@ -16,6 +16,8 @@ WIDTH, HEIGHT = 900, 150  # of a panel's own area
 LEFT, TOP, RIGHT, BOTTOM = 70, 24, 20, 34
 INK, MARK = "#222222", "#ff5c5c"
 MOST_DECIBELS = 60.0
+_RAMP = Image.frombytes("L", (256, 1), bytes(range(256)))
+PALETTE = ImageOps.colorize(_RAMP, "#10143a", "#fde725", mid="#21918c").tobytes()  # RGB, by shade
 
 
 class Panel:
@@ -67,11 +69,13 @@ def write_panels(panels: Sequence[Panel], path: Path) -> None:
 
 def _heat(values: Array) -> Image.Image:
     decibels = 20 * np.log10(values.T[::-1].astype(float).clip(min=1e-30))
-    least = max(np.quantile(decibels, 0.1), decibels.max() - MOST_DECIBELS)
-    levels = (decibels - least) / (decibels.max() - least or 1)
+    most = np.nanmax(decibels)  # NaN is where a panel is left empty
+    least = max(np.nanquantile(decibels, 0.1), most - MOST_DECIBELS)
+    levels = np.nan_to_num((decibels - least) / (most - least or 1))
     grey = Image.fromarray((255 * levels.clip(0, 1)).astype(np.uint8))
     grey = grey.resize((WIDTH, HEIGHT), Image.Resampling.BOX)
-    return ImageOps.colorize(grey, "#10143a", "#fde725", mid="#21918c")
+    grey.putpalette(PALETTE)
+    return grey.convert("RGB")
 
 
 def _ticks(least: float, most: float, about: int) -> list[float]:

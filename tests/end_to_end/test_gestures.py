@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import kaadar_train
+from hands import events_of, performance
 from helpers import run, wait_until
 from kaadar import Classifier, Client, Subscriber
 from kaadar.errors import SettingError
@@ -30,23 +31,6 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def spotter(folder):
     return Classifier(folder / "hand.onnx")
-
-
-def performance(*names, pause=1.5, seed=7):
-    """The frames, and each gesture's span."""
-    hand, parts = Hand(seed), []
-    for name in names:
-        parts += [hand.rest(pause if parts else 1.5), hand.perform(name)]
-    ends = np.cumsum([len(part) for part in parts]).reshape(-1, 2)
-    return np.concatenate([*parts, hand.rest(1.5)]), ends.tolist()
-
-
-def events_of(spotter, frames, seqs=None, rate=RATE):
-    stream, events = spotter.stream(), []
-    for seq, frame in zip(range(len(frames)) if seqs is None else seqs, frames, strict=True):
-        stream.push(frame, int(seq), 1000 + seq / rate)
-        events += stream.events
-    return events
 
 
 def labels(events):
@@ -184,6 +168,29 @@ def test_the_field_loop_learns_whole_performances_and_harms_nothing(folder, serv
         labels(events_of(Classifier(tmp_path / "more.onnx"), performance(*names, seed=8)[0]))
         == names
     )
+
+
+def test_an_old_gesture_under_a_new_name_is_refused(folder, tmp_path):
+    options = "--label", "knock", "-o", tmp_path / "a.onnx"
+    result = run("enroll", folder / "hand.onnx", folder / "test" / "tap", *options, code=1)
+    assert "knock is tap under another name" in result.stderr
+
+
+def test_a_stray_recording_and_an_unfit_window_are_named(spotter, caplog):
+    def fidgeting(number):
+        turns, size = np.random.default_rng(number).uniform([1, -0.05], [5, 0.05])
+        return Gesture(0.3 + number % 4 / 4, lambda done: size * 1j * np.sin(np.pi * turns * done))
+
+    hand = Hand(4)
+    stray = [part for n in range(8) for part in (hand.rest(1.5), hand._record(fidgeting(n)))]
+    takes = Hand(1).repeat("tap", 20)[0], np.concatenate([*stray, hand.rest(1.5)])
+    clips = [form_maps(frames, spotter.card.front_end) for frames in takes]
+    model = kaadar_train.train(clips, ["tap", "tap"], window=24, rate=RATE, recipe="steps=2")
+    assert [len(each.repetitions) for each in model.recordings] == [20, 0]
+    assert "unlike its gesture: clip 1" in caplog.text
+    assert "does not suit" not in caplog.text
+    kaadar_train.train(clips[:1], ["tap"], window=200, rate=RATE, recipe="steps=2")
+    assert "a window of 200 frames does not suit" in caplog.text
 
 
 def test_false_alarms_are_events_an_hour(folder, spotter, tmp_path):

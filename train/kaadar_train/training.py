@@ -16,7 +16,7 @@ from kaadar.classes.gathering import gather_for
 from kaadar.classes.kernels import Kernel, plan_kernel
 from kaadar.classes.labelled import DataSet
 from kaadar.classes.model import Model
-from kaadar.classes.motions import MotionCollector, check_told, describe_motions
+from kaadar.classes.motions import MotionCollector, check_told, describe_motions, warn_of_odd_window
 from kaadar.classes.settings import CALIBRATION
 from kaadar.classes.thresholds import check_share
 from kaadar.classes.trial import Trial
@@ -122,7 +122,7 @@ def window_frames(window: int | str, rate: float | None) -> int:
 def _check(options: Options) -> None:
     check_share("accept", options.accept)
     if not 1 <= options.window <= MAX_WINDOW:
-        raise SettingError(f"a window has 1 to {MAX_WINDOW} frames; got {options.window}")
+        raise SettingError(f"a window has 1 to {MAX_WINDOW} frames; got {options.window} frames")
     if options.rate is not None and not 0 < options.rate < math.inf:
         raise SettingError(f"rate is frames a second, above zero; got {options.rate}")
     if options.size is not None and not (len(options.size) <= 2 and min(options.size) > 0):
@@ -148,6 +148,9 @@ def _describe(split: Split, kind: Kind) -> None:
     )
     log.info("classes, with their examples: %s", counted(classes))
     describe_motions(split.examples)
+    warn_of_odd_window(split.examples)
+    if intake.radar and intake.window == 1:
+        log.info("each frame is learnt alone; for gestures or other motion, give --window")
     if intake.window > 1 and not intake.rate:
         log.info(
             "the frame rate is unknown, so streams at another cannot be resampled; give --rate"

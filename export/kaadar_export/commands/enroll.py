@@ -23,6 +23,9 @@ from kaadar.text import table
     metavar="NAME",
     help="A class to drop, or `negatives`; may be repeated.",
 )
+@click.option(
+    "--extend", is_flag=True, help="Add to a class that exists, in place of replacing it."
+)
 @click.option("--seed", type=options.SEED, default=0, show_default=True)
 @options.motion
 @options.force
@@ -34,6 +37,7 @@ def command(
     label: str | None,
     negatives: Path | None,
     remove: list[str],
+    extend: bool,
     seed: int,
     told: dict[str, bool],
     sheet: Path | None,
@@ -55,11 +59,12 @@ def command(
     layout = layout.for_model(old.intake)
     frames = read_data_set(data, layout, label or None) if data else None
     names, track = [class_name(name) for name in remove], partial(progress, label="fitting classes")
-    new = enroll_classes(old, frames, read_negatives(negatives, layout), names, seed, told, track)
+    empty = read_negatives(negatives, layout)
+    new = enroll_classes(old, frames, empty, names, seed, told, track, extend)
     draw_repetitions(new, sheet)
     before = old.gallery.classes
     changes = [
-        ("replaced" if name in before else "added", name)
+        ("added" if name not in before else "extended" if extend else "replaced", name)
         for name, each in new.gallery.classes.items()
         if each is not before.get(name)
     ]

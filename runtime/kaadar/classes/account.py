@@ -25,6 +25,7 @@ class Account:
     most_false_alarms: float = HARM.false_alarms
     most_new_decoys: float = HARM.decoys
     baseline: Result | None = None  # what harm is measured from, if not from `before`
+    twins: Collection[tuple[str, str]] = ()  # each new gesture that is an old one, and that one
     remedy: str = ""  # for any harm
 
     @property
@@ -39,7 +40,7 @@ class Account:
                 f"{share:.0%} of made-up noise passes for a class, so empty scenes may too. Give "
                 "some as --negatives, or more examples of the classes"
             )
-        if weak := [name for name, own in self.after.classes.items() if _rates(own)[0] < HARM.weak]:
+        if weak := [name for name, own in self.after.classes.items() if rates(own)[0] < HARM.weak]:
             yield f"under {HARM.weak:.0%} of the held-out examples of {some(weak)} are right"
         if "unknown" in self.after.classes:
             yield "'unknown' is now a class like any other; what is none goes in --negatives"
@@ -63,25 +64,29 @@ class Account:
         for kind in self.after.false_alarms:
             own = [percent(each.false_alarms.get(kind), 1) for each in results]
             rows.append([f"false alarms on {ALARMS[kind]}", *own])
-        confused = some(self._confusions(), most=5) or "none"
+        pairs = (f"{name} as {other} ({share:.0%})" for share, name, other in self.confusions())
+        confused = some(pairs, most=5) or "none"
         return f"{table(rows)}\n{printable(f'confused: {confused}')}"
 
-    def _confusions(self) -> list[str]:
+    def confusions(self) -> list[tuple[float, str, str]]:
+        """The share of a class that is taken for another, with both names; the worst first."""
         found = [
-            (count / own.examples, f"{name} as {other} ({count / own.examples:.0%})")
+            (count / own.examples, name, other)
             for name, own in self.after.classes.items()
             for other, count in own.wrong.items()
         ]
-        return [text for _, text in sorted(found, reverse=True)]
+        return sorted(found, reverse=True)
 
     def harms_to_classes(self) -> Iterator[str]:
+        for name, other in self.twins:
+            yield f"{name} is {other} under another name, and would take its events"
         before = self.baseline or self.before
         for name, new in self.after.classes.items():
             if not before or not (old := before.classes.get(name)):
                 continue
             chance = max(math.sqrt(HARM.loss * old.examples), 1)  # examples: one deviation
             least = min(HARM.loss + chance / old.examples, 1 / 2)
-            (was_right, was_wrong), (right, wrong) = _rates(old), _rates(new)
+            (was_right, was_wrong), (right, wrong) = rates(old), rates(new)
             if name not in self.may_lose and was_right - right > least:
                 yield f"{name} would fall from {was_right:.0%} to {right:.0%} right"
             elif wrong - was_wrong > least:
@@ -98,7 +103,8 @@ class Account:
                 yield f"false alarms on {ALARMS[kind]} would rise from {was:.1%} to {share:.1%}"
 
 
-def _rates(own: Verdicts) -> tuple[float, float]:
+def rates(own: Verdicts) -> tuple[float, float]:
+    """The shares that are right, and wrong."""
     return own.right / own.examples, own.wrong.total() / own.examples
 
 

@@ -24,6 +24,7 @@ def enroll(
     *,
     negatives: Inputs | None = None,
     remove: Collection[str] = (),
+    extend: bool = False,
     groups: Labels | None = None,
     gestures: Collection[str] = (),
     states: Collection[str] = (),
@@ -34,9 +35,8 @@ def enroll(
     intake = model.intake
     names = [remove] if isinstance(remove, str) else [str(name) for name in remove]
     data = _data_set(frames, labels, intake, groups)
-    new = enrolling.enroll_classes(
-        model, data, _negatives(negatives, intake), names, seed, told(gestures, states)
-    )
+    empty, kinds = _negatives(negatives, intake), told(gestures, states)
+    new = enrolling.enroll_classes(model, data, empty, names, seed, kinds, extend=extend)
     if not force:
         new.refuse_harm(FORCE)
     return new

@@ -1,7 +1,7 @@
 """Adding and removing classes, and teaching what is no class. The encoder stays frozen."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 
@@ -11,12 +11,12 @@ from kaadar.classes import holdout
 from kaadar.classes.account import Account
 from kaadar.classes.examples import Examples, evenly
 from kaadar.classes.fitting import ClassFitter, keep_samples, usable, witnesses
-from kaadar.classes.gallery import LearntClass
+from kaadar.classes.gallery import Gallery, LearntClass
 from kaadar.classes.gathering import gather_for
 from kaadar.classes.labelled import NO_CLASS, DataSet
 from kaadar.classes.model import AnyEncoder, Model
 from kaadar.classes.motions import check_told, describe_motions
-from kaadar.classes.settings import AutoassociatorSettings, CopySettings
+from kaadar.classes.settings import HARM, AutoassociatorSettings, CopySettings
 from kaadar.classes.trial import Trial
 from kaadar.errors import SettingError
 from kaadar.model.frames import Array
@@ -36,10 +36,12 @@ def enroll_classes(
     seed: int,
     told: Mapping[str, bool],
     track: Callable[[list[str]], Iterable[str]] = iter,
+    extend: bool = False,
 ) -> Model[AnyEncoder]:
     """Remove classes, then add or replace those in `data`.
 
-    `told` says of some of those whether they are gestures, and `track` may show progress.
+    `told` says of some of those whether they are gestures, and `track` may show progress. With
+    `extend`, a class that the model has gains the new examples and is not replaced.
     """
     has_negatives = model.gallery.no_class and not model.gallery.gestures  # whose rest must stay
     forgets = bool(has_negatives) and NEGATIVES in set(remove) - set(model.names)
@@ -63,9 +65,11 @@ def enroll_classes(
         by_class, recordings = examples.by_class(), examples.recordings
         no_class = by_class.pop(NO_CLASS, None)
         added = usable(by_class, examples, model.encoder) if data is not None else {}
-        fitter = ClassFitter(model.encoder, kept, examples, seed)
+        fitter = ClassFitter(model.encoder, kept, examples, seed, extend)
         learnt += [_cross_validate(n, added[n], examples, fitter) for n in track(list(added))]
+        learnt = [_with_witnesses_of(each, fitter.earlier.get(each.name)) for each in learnt]
         few = [name for name, own in added.items() if len(own) < CopySettings.few_examples]
+        few = [name for name in few if name not in fitter.earlier]
         if few and model.intake.window == 1:
             log.info(
                 "so few examples of %s must come from all aspects, or the figures below flatter",
@@ -83,7 +87,8 @@ def enroll_classes(
     if new_negatives is not None and kept.no_class:
         gallery = replace(gallery, no_class=_with_witnesses_of(learnt[-1], kept.no_class))
     before = Trial(kept, new_negatives).result() if kept.classes else None
-    account = Account(before, trial.result(), named=list(added), may_lose=list(added))
+    twins = list(_twins(kept, learnt))
+    account = Account(before, trial.result(), list(added), list(added), twins=twins)
     enrolled = gallery.classes.keys() & [*model.provenance.get("enrolled", []), *added]
     return replace(
         model,
@@ -99,14 +104,26 @@ def enroll_classes(
     )
 
 
+def _twins(old: Gallery, learnt: list[LearntClass]) -> Iterator[tuple[str, str]]:
+    """The kept examples of the old gesture may not show this, being from another day."""
+    for each in learnt:
+        if each.is_gesture and old.gestures:
+            nearest, novelty = old.decide(old.errors(each.features))
+            counts = np.bincount(nearest[novelty <= 1], minlength=1)
+            other = list(old.classes)[counts.argmax()]
+            if other != each.name and counts.max() >= HARM.twin * len(nearest):
+                yield each.name, other
+
+
 def _remedy(account: Account, has_negatives: bool, is_motion: bool) -> str:
     if is_motion and not any(account.harms_to_classes()):
-        return "The gesture is too like a pause, or part of another; make it more distinct"
+        return "It is too like a pause, or part of another gesture; make it more distinct"
     if any(account.harms_to_classes()):
         if has_negatives:
             return "The negatives seem to show a class, or something very like it; take those out"
         return (
-            "If the model has this object already, enroll it under its old name. If not, give "
+            "If the model has this object already, enroll it under its old name with --extend. If "
+            "not, give "
             "more examples, or train again with both"
         )
     if account.after.false_alarms.get("negatives", 0) > account.most_false_alarms:
@@ -114,14 +131,17 @@ def _remedy(account: Account, has_negatives: bool, is_motion: bool) -> str:
     return "More examples, from more aspects, make a tighter class; so do --negatives"
 
 
-def _with_witnesses_of(new: LearntClass, earlier: LearntClass) -> LearntClass:
+def _with_witnesses_of(new: LearntClass, earlier: LearntClass | None) -> LearntClass:
+    if earlier is None:
+        return new
     features, errors, fitted = map(np.concatenate, zip(_held(new), _held(earlier), strict=True))
     features, errors = witnesses(features, errors, AutoassociatorSettings.kept_negatives)
     errors, features = (
         errors[: len(features)],
         np.vstack([features, evenly(fitted, MOTION.kept_rest)]),
     )
-    return replace(new, features=features, held_out_errors=errors)
+    limit = max(new.flatness_limit, earlier.flatness_limit)
+    return replace(new, features=features, held_out_errors=errors, flatness_limit=limit)
 
 
 def _held(learnt: LearntClass) -> tuple[Array, Array, Array]:

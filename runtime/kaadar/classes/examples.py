@@ -66,6 +66,8 @@ def evenly(positions: Array, most: int) -> Array:
 
 def frames_of(labelled: LabelledFrames, intake: Intake, margin: int = 0) -> Array:
     """The frames as `prepare` makes them, all of which must be sound."""
+    if labelled.is_prepared:
+        return labelled.frames
     intake = msgspec.structs.replace(intake, front_end=None)  # the maps are formed already
     try:
         frames, spoiled = prepare(fill_missing(labelled.frames), intake, margin)

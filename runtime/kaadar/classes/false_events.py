@@ -45,8 +45,8 @@ class Room:
         """For the expected rate to stay under `an_hour`, one more than are seen must fit."""
         if an_hour * self.hours < 1:
             log.warning(
-                "the negatives last %.3g minutes, which is too short to show %g false events an "
-                "hour; that takes %.3g. The thresholds only keep this recording quiet",
+                "the negatives last %.3g minutes, which is too short to show a rate of %g an hour; "
+                "that takes %.3g minutes. The thresholds only keep this recording quiet",
                 *(60 * self.hours, an_hour, 60 / an_hour),
             )
         return max(int(an_hour * self.hours) - 1, 0)

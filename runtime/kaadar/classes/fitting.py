@@ -36,8 +36,18 @@ class Rows:
 
 
 class ClassFitter:
-    def __init__(self, encoder: Encoder, gallery: Gallery, examples: Examples, seed: int) -> None:
+    """What is no class keeps what it has learnt before, and with `extend` so does every class."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        gallery: Gallery,
+        examples: Examples,
+        seed: int,
+        extend: bool = False,
+    ) -> None:
         self._encoder, self._gallery, self._examples, self._seed = encoder, gallery, examples, seed
+        self.earlier = {e.name: e for e in gallery.learnt if extend or e.name == NO_CLASS}
         self._views = encoder.views(examples, seed)
         self._motions: dict[str, Array] = {}  # the rows of each gesture, and of rest
         if examples.intake.profiled:
@@ -45,7 +55,7 @@ class ClassFitter:
             self._motions = {each.name: each.features for each in kept}
             for name, positions in examples.by_class().items():
                 if name in examples.gestures or name == NO_CLASS:
-                    earlier = [self._motions[name]] if name == NO_CLASS in self._motions else []
+                    earlier = [self.earlier[name].features] if name in self.earlier else []
                     self._motions[name] = np.vstack([self.rows(name, positions).features, *earlier])
 
     def rows(self, name: str, positions: Array) -> Rows:
@@ -65,9 +75,12 @@ class ClassFitter:
         """
         features = rows.features if fitted is None else rows.features[np.isin(rows.origins, fitted)]
         kernel, settings, noise = self._gallery.kernel, self._gallery.settings, self._gallery.noise
-        if rows.name == NO_CLASS and (earlier := self._gallery.no_class):
-            features = np.vstack([features, earlier.features, earlier.autoassociator.prototypes])
-        if rows.name != NO_CLASS:
+        if earlier := self.earlier.get(rows.name):
+            known = np.vstack([earlier.features, earlier.autoassociator.prototypes])
+            # The few rows that a class has kept stand for all that it was trained on.
+            times = 1 if rows.name == NO_CLASS else math.ceil(len(features) / len(known))
+            features = np.vstack([features, *[known] * times])
+        elif rows.name != NO_CLASS:
             features = np.vstack([features, *self._borrowed(rows, features)])
         first = fit_autoassociator(features, kernel, settings, self._seed)
         if len(rivals := self._rivals(rows.name, first, len(features))):

@@ -15,7 +15,8 @@ def gather_for(data: DataSet, intake: Intake, told: Mapping[str, bool] | None = 
     collector, vote = MotionCollector(told or {}) if intake.profiled else Collector(), ScaleVote()
     for labelled in data:
         collector.add(labelled, intake)
-        vote.add(labelled.frames)
+        if not labelled.is_prepared:
+            vote.add(labelled.frames)
     if vote.scale == "db" and intake.scale in ("magnitude", "power"):
         raise DataError(f"the frames seem to be decibels, but the model's scale is {intake.scale}")
     return collector.finish(intake)

@@ -41,6 +41,7 @@ class LabelledFrames:
     is_picture: bool = False
     done: float = 1.0  # about what share of the data set has been read with these
     rate: float | None = None  # frames a second
+    is_prepared: bool = False  # they are a model's rows already
 
 
 DataSet = Iterable[LabelledFrames]

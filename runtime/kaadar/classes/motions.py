@@ -14,7 +14,7 @@ from kaadar.files.labels import class_name
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
 from kaadar.motion.profiles import stride_for
-from kaadar.motion.recordings import Recording, mark_repetitions
+from kaadar.motion.recordings import Recording, mark_repetitions, suggest_window
 from kaadar.motion.settings import MOTION
 from kaadar.text import some
 
@@ -55,6 +55,8 @@ class MotionCollector:
         self.check_any()
         recordings, window = self._recordings, intake.window
         gestures = mark_repetitions(recordings, intake.shape, window, self._told)
+        if strays := [each.name for each in recordings if each.is_stray]:
+            log.warning("left out, since its motions are unlike its gesture: %s", some(strays))
         cuts = [(r, label, stop) for r in recordings for label, stop in _stops(r, gestures, window)]
         labels = np.array([label for _, label, _ in cuts])
         if barren := gestures - set(labels):
@@ -95,6 +97,18 @@ def check_told(named: Collection[str], examples: Examples) -> None:
         )
     if named and not examples.intake.profiled:
         raise SettingError("--gesture and --state are for a model of Doppler maps with a --window")
+
+
+def warn_of_odd_window(examples: Examples) -> None:
+    intake, labels = examples.intake, {NO_CLASS, NO_LABEL}
+    named = [each for each in examples.recordings if labels.isdisjoint(each.labels)]
+    window, _ = suggest_window(named, intake.shape, intake.rate) or (intake.window, None)
+    if not 1 / MOTION.odd_window <= intake.window / window <= MOTION.odd_window:
+        log.warning(
+            "a window of %d frames does not suit the gestures in these recordings, so they may be "
+            "missed or taken for states; try --window %d",
+            *(intake.window, window),
+        )
 
 
 def describe_motions(examples: Examples) -> None:

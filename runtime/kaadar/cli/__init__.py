@@ -12,12 +12,13 @@ from kaadar.text import printable
 
 # The one place where the runtime names the packages that depend on it.
 COMMANDS = {
-    "demo": ("kaadar_export.commands.demo", "See the whole job on simulated radar chips."),
+    "demo": ("kaadar_export.commands.demo", "See the whole job on a simulated radar."),
     "simulate": (
         "kaadar_train.commands.simulate",
         "Write labelled chips, or raw gesture captures.",
     ),
     "inspect": ("kaadar.cli.inspect", "Show a model's card, or what would be read from data."),
+    "record": ("kaadar.cli.record", "Record a class from a live sensor, with no model."),
     "train": ("kaadar_train.commands.train", "Learn classes from labelled frames."),
     "enroll": ("kaadar_export.commands.enroll", "Add, replace or remove classes in seconds."),
     "calibrate": ("kaadar_export.commands.calibrate", "Set thresholds from frames made on site."),
@@ -27,11 +28,14 @@ COMMANDS = {
     "serve": ("kaadar.cli.serve", "Serve a model over ZeroMQ."),
     "send": ("kaadar.cli.send", "Send the frames in files to a server."),
     "watch": ("kaadar.cli.watch", "Show a server's decisions or events as they come."),
+    "mqtt": ("kaadar.cli.mqtt", "Pass events on to an MQTT broker and Home Assistant."),
     "status": ("kaadar.cli.status", "Ask a server how it is."),
     "keygen": ("kaadar.cli.keygen", "Make a key pair for encryption."),
     "bench": ("kaadar.cli.bench", "Measure a model's speed and memory on this device."),
 }
 CHECKPOINT_READER = "kaadar_train.checkpoint.header"
+MODEL_FILES = "kaadar_export.api"
+DEMO_SENSOR = "kaadar_export.demo_sensor"
 REPORT_WRITER = "kaadar_train.report.page"
 
 EXTRAS = {
@@ -39,6 +43,8 @@ EXTRAS = {
     **dict.fromkeys(("onnx", "spox"), "learn"),
     **dict.fromkeys(("jinja2", "matplotlib", "safetensors", "torch", "tqdm"), "train"),
     "prometheus_client": "metrics",
+    "aiohttp": "web",
+    "paho": "mqtt",
 }
 
 

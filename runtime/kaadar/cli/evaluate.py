@@ -21,7 +21,7 @@ from kaadar.files.layout import Layout
 from kaadar.files.listing import find_files, find_labelled
 from kaadar.model.card import Intake
 from kaadar.model.frames import centre_crop, cut_up_scenes
-from kaadar.text import percent, table
+from kaadar.text import percent, printable, table
 
 
 @click.command()
@@ -73,6 +73,8 @@ def command(
         )
         write_csv(csv, ("file", "seq", "truth", "label", "nearest", "novelty", "confidence"), rows)
     click.echo(json_line(summary) if as_json else _text(summary))
+    if report:
+        click.echo(printable(f"wrote {report}"), err=True)
 
 
 def _tiles(chunks: Iterable[Chunk], intake: Intake) -> Iterator[Chunk]:
@@ -94,13 +96,14 @@ def _text(summary: dict[str, Any]) -> str:
         (name, each["count"], *(percent(each.get(column)) for column in columns))
         for name, each in summary["classes"].items()
     ]
+    unit = "windows of the negatives" if summary["events"] else "negatives"
     totals = [
         ("right", percent(summary["right"]), "known, and correct"),
         ("wrong", percent(summary["wrong"]), "known, but not correct"),
         ("accuracy", percent(summary["accuracy"]), "by nearest class"),
         ("accepted", percent(summary["accepted"]), "of the known classes"),
         ("rejected", percent(summary["rejected"]), "of the classes that the model lacks"),
-        ("false alarms", percent(summary["false_alarms"]), f"of {summary['negatives']} negatives"),
+        ("false alarms", percent(summary["false_alarms"]), f"of {summary['negatives']} {unit}"),
         ("AUROC", "" if summary["auroc"] is None else f"{summary['auroc']:.4f}", ""),
         ("undecided", summary["undecided"] or "", "not finite, or shorter than the window"),
     ]
@@ -137,11 +140,11 @@ def _event_rows(events: dict[str, Any]) -> list[tuple[str, Any, str]]:
         ("hits", events["hits"] if events["expected"] else "", f"of {events['expected']} events"),
         ("missed events", events["missed"] if events["expected"] else "", ""),
         ("false events", events["false"], pace(events["false_an_hour"])),
-        ("on the negatives", on_negatives, pace(events["false_an_hour_on_negatives"])),
+        ("of those, on the negatives", on_negatives, pace(events["false_an_hour_on_negatives"])),
         ("delay", _number(events["delay"], "g"), "frames from the start"),
         ("announced", _number(events["seconds_after_the_end"], ".2f"), "seconds after the end"),
         ("exact", percent(events["exact_recordings"]), "of recordings give just their events"),
-        ("quiet", percent(events["quiet_recordings"]), "of recordings at rest give none"),
+        ("quiet", percent(events["quiet_recordings"]), "of recordings with no event due give none"),
     ]
 
 

@@ -12,7 +12,7 @@ from kaadar.cli import CHECKPOINT_READER, options
 from kaadar.cli.display import card_rows, json_line, progress, report_failures
 from kaadar.cli.outputs import new_file, spare_inputs
 from kaadar.errors import DataError
-from kaadar.files.capture_survey import CaptureSurvey
+from kaadar.files.capture_survey import MOST_DRAWN, CaptureSurvey
 from kaadar.files.datasets import read_chunks
 from kaadar.files.layout import Layout
 from kaadar.files.listing import find_labelled
@@ -85,6 +85,8 @@ def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) ->
             if summary["not_finite"]:
                 click.echo(f"{summary['not_finite']} frames hold NaN or infinity")
             click.echo(printable(f"{'picture' if raw.captures else 'contact sheet'}: {sheet}"))
+            if len(raw.captures) > MOST_DRAWN:
+                click.echo(f"it shows the first {MOST_DRAWN} of {len(raw.captures)} captures")
     report_failures(failures)
 
 

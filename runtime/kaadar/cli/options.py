@@ -109,7 +109,7 @@ def timed_layout(command: Command) -> Command:
         "--rate",
         type=Between(0),
         metavar="HZ",
-        help="The frames a second in the files, if they do not state it.",
+        help="The frames a second in the files.  [default: what they state]",
     )
     @functools.wraps(command)
     def with_rate(layout: Any, rate: float | None, **others: Any) -> None:

@@ -47,11 +47,11 @@ def command(
     spare_inputs(csv, model, *paths)
     classifier, columns = Classifier(model), EVENT_COLUMNS if events else COLUMNS
     rows: list[tuple[object, ...]] = []
-    failures: list[DataError] = []
+    failures, count = list[DataError](), 0
     sources = progress(find_files(paths), "deciding", hidden=sys.stdout.isatty())
     chunks = read_chunks(sources, layout.for_model(classifier.card), failures.append)
     for played in play(classifier, chunks, layout, errors):
-        chunk = played.chunk
+        chunk, count = played.chunk, count + len(played.events)
         file = str(chunk.source.path)
         for item in played.events if events else played.decisions:
             if csv:
@@ -65,6 +65,12 @@ def command(
                 place = "" if chunk.is_whole_file else [item.seq]
                 said = verdict(item) if isinstance(item, Decision) else announcement(item)
                 print(printable(f"{file}{place}  {said}"))
+    if events and not count:
+        rate = layout.rate or classifier.card.rate
+        pace = (
+            f"; a file that states no rate is taken at {rate:.3g} frames a second" if rate else ""
+        )
+        click.echo(f"there were no events{pace}", err=True)
     if csv:
         classes = [f"error {name}" for name in classifier.card.classes if errors and not events]
         write_csv(csv, ["file", *columns, *classes], rows)

@@ -63,7 +63,12 @@ def command(
         seconds = time.monotonic() - began
         click.echo(table([(f"sent {tally.total()} frames as {client.name} in {seconds:.1f} s",)]))
     if tally:
-        click.echo(table((count, *outcome) for outcome, count in sorted(tally.items())))
+        click.echo(
+            table(
+                (f"{count} frames" if intake.window > 1 else count, *outcome)
+                for outcome, count in sorted(tally.items())
+            )
+        )
     report_failures(failures)
 
 

@@ -27,7 +27,7 @@ MOST_ROWS = 500
 @click.command()
 @click.argument("endpoints", nargs=-1)
 @click.option("--stream", metavar="NAME", help="Only this stream.")
-@click.option("--label", metavar="NAME", help="Only this label, or `unknown`.")
+@click.option("--label", metavar="NAME", help="Only this label, `unknown` or `rest`.")
 @click.option("--events", is_flag=True, help="Gestures and changes of label, not every decision.")
 @options.as_json
 @options.client_keys

@@ -40,7 +40,7 @@ class Producer:
     ) -> None:
         sender = os.urandom(8)
         self._sender = msgspec.Raw(protocol.encode(sender))
-        self.name = f"stream-{sender.hex()}" if stream is None else stream
+        self.name = protocol.UNNAMED + sender.hex() if stream is None else stream
         protocol.check_stream_name(self.name)
         self._next_seq = 0
         self._drops_oldest = drop_oldest

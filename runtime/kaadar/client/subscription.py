@@ -7,6 +7,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Generic, Literal, TypeVar, overload
 
+import msgspec
 import zmq
 
 from kaadar.client.core.feed import Feed
@@ -14,6 +15,7 @@ from kaadar.errors import KaadarError, NoAnswerError
 from kaadar.stream.decisions import Decision, Event
 from kaadar.wire import protocol
 from kaadar.wire.link import Link, Socket, is_readable
+from kaadar.wire.status import Status
 
 log = logging.getLogger(__name__)
 
@@ -131,6 +133,12 @@ class Subscription(Generic[Item]):
     def alive(self) -> dict[str, bool]:
         """For each server, whether it was answering when last listened to."""
         return {server.link.endpoint: server.feed.live for server in self._servers}
+
+    @property
+    def statuses(self) -> list[Status]:
+        """What each server that is alive last said of itself, which it does every second."""
+        bodies = filter(None, (server.feed.status for server in self._servers))
+        return [msgspec.msgpack.decode(body, type=Status) for body in bodies]
 
     def _begin(self) -> None:
         raise NotImplementedError

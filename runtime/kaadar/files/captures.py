@@ -21,7 +21,8 @@ from kaadar.radar.settings_files import read_radar, settings_beside
 from kaadar.radar.words import samples_of
 from kaadar.text import dimensions, some
 
-RECORDED_RADAR = "radar"  # the array in which kaadar's own recordings describe their frames
+# The arrays in which kaadar's own recordings describe their frames.
+RECORDED_RADAR, RECORDED_RATE = "radar", "frame_rate"
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def find_captures(
     if (file := getattr(first, "file", None)) and acconeer.is_recording(file):
         sessions = [_described(*session) for session in acconeer.sessions(file)]
         return [each for each in sessions if each.frames.shape[0]] or sessions
-    if {RECORDED_RADAR, "frames", "decisions"} <= named.keys():
+    if {RECORDED_RADAR, "frames"} <= named.keys() and named[RECORDED_RADAR].dtype.kind == "S":
         text = named[RECORDED_RADAR][()].item()
         return [Capture(msgspec.json.decode(text, type=Radar), named["frames"])]
     return []

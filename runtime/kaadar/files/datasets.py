@@ -13,6 +13,7 @@ from kaadar.errors import DataError
 from kaadar.files.layout import CHUNK_BYTES, FrameFile, Layout, open_frames
 from kaadar.files.listing import DataFile
 from kaadar.model.frames import Array
+from kaadar.motion.profiles import stride_for
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,11 @@ def _chunks(source: DataFile, layout: Layout) -> Iterator[Chunk]:
             own = _own_labels(source, file, layout)
             for finding in file.capture.amiss if file.capture else ():
                 log.warning("%s: %s", source.path, finding)
+            if stride_for(file.stated_rate, layout.rate) != 1:
+                rates = file.stated_rate, layout.rate
+                log.warning(
+                    "%s states %.3g frames a second, but --rate says %g", source.path, *rates
+                )
             for first, rows in file.chunks():
                 labels = own and own[first : first + len(rows)]
                 if file.holds_clips:

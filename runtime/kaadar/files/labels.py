@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from kaadar.errors import DataError
+from kaadar.errors import DataError, SettingError
 from kaadar.files.stored import Stored
 from kaadar.text import dimensions
 
 USUAL_NAMES = ("labels", "label", "y", "targets", "target")
 MOST_LABEL_VALUES = 2**26
+MAX_NAME = 60  # characters, each of which may take four of a file name's 255 bytes
 
 
 def class_name(text: str) -> str:
@@ -21,6 +22,17 @@ def class_name(text: str) -> str:
     return unicodedata.normalize(
         "NFC", text.encode(errors="surrogateescape").decode(errors="replace")
     )
+
+
+def new_class_name(text: str) -> str:
+    """A name that someone has typed. It must do as a folder's name too."""
+    name = class_name(text).strip()
+    if not (0 < len(name) <= MAX_NAME and name.isprintable()) or re.search(r"^[.~]|[/\\]", name):
+        raise SettingError(
+            f"a class's name has 1 to {MAX_NAME} visible characters, no slash, and no dot or "
+            f"tilde in front; got {text[: MAX_NAME + 1]!r}"
+        )
+    return name
 
 
 def label_names(labels: Any, count: int | None = None) -> list[str]:

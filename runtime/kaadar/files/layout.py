@@ -12,7 +12,7 @@ import numpy as np
 
 from kaadar.errors import DataError, FrameError, KaadarError
 from kaadar.files.axes import Arranged, fit_axes, infer_axes, plain_axes
-from kaadar.files.captures import Capture, as_wanted, find_captures, from_array
+from kaadar.files.captures import RECORDED_RATE, Capture, as_wanted, find_captures, from_array
 from kaadar.files.formats import OPENERS, opener_for
 from kaadar.files.labels import find_label_array, label_array_beside, label_names, read_labels
 from kaadar.files.pictures import PAGES
@@ -24,7 +24,7 @@ from kaadar.files.stored import (
     with_parts_joined,
 )
 from kaadar.lfs import lfs_cause
-from kaadar.model.card import Intake
+from kaadar.model.card import ANY_SHAPE, Intake
 from kaadar.model.frames import Array, check_shape
 from kaadar.radar.description import FrontEnd, Radar
 from kaadar.radar.settings_files import SUFFIXES as SETTINGS_SUFFIXES
@@ -53,10 +53,12 @@ class Layout:
     front_end: FrontEnd | None = None  # likewise; a new model has it before it has an intake
 
     def for_model(self, model: Intake) -> "Layout":
+        if model.shape == ANY_SHAPE:
+            return self
         return replace(self, window=model.window, model=model, front_end=model.front_end)
 
     def rate_of(self, file: "FrameFile") -> float | None:
-        return self.rate or (file.capture.radar.frame_rate if file.capture else None)
+        return self.rate or file.stated_rate
 
     @property
     def takes_arrays_as_they_are(self) -> bool:
@@ -75,6 +77,11 @@ class FrameFile:
     assumed_rows: int = 0  # the length of a first axis that might also have been channels
     contents: str = ""  # of a file with several arrays, for messages
     capture: Capture | None = None  # if the frames are raw
+    rate: float | None = None  # as `kaadar record` measured it
+
+    @property
+    def stated_rate(self) -> float | None:
+        return (self.capture.radar.frame_rate if self.capture else None) or self.rate
 
     @property
     def rows(self) -> int:
@@ -116,7 +123,8 @@ def open_frames(path: Path, layout: Layout) -> Iterator[list[FrameFile]]:
             )
             for part in parts:
                 _check(part, layout)
-            yield parts
+            rate = _recorded_rate(named)
+            yield [replace(part, rate=rate) for part in parts] if rate else parts
     except ModuleNotFoundError:
         raise
     except Exception as error:  # each library has its own ways to fail on a corrupt file
@@ -126,6 +134,13 @@ def open_frames(path: Path, layout: Layout) -> Iterator[list[FrameFile]]:
         elif not isinstance(error, KaadarError | ValueError | PermissionError):
             why = f"it is damaged or of another format ({why})"
         raise DataError(f"cannot read {path}: {lfs_cause(path) or why}") from error
+
+
+def _recorded_rate(named: Mapping[str, Stored]) -> float | None:
+    stored = named.get(RECORDED_RATE)
+    if stored is None or "frames" not in named or stored.shape or stored.dtype.kind not in "uif":
+        return None
+    return rate if 0 < (rate := float(stored[()])) < math.inf else None
 
 
 def _raw(path: Path, named: Mapping[str, Stored], layout: Layout) -> list[FrameFile]:

@@ -1,6 +1,5 @@
 """The window that suits a data set, from the lengths of the repetitions in it."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -12,12 +11,10 @@ from kaadar.files.scale import ScaleVote
 from kaadar.files.survey import UNLABELLED
 from kaadar.model.frames import Array, as_float32
 from kaadar.motion.profiles import Shape, profiles_of
-from kaadar.motion.recordings import Recording, mark_repetitions
-from kaadar.motion.settings import MOTION
+from kaadar.motion.recordings import Recording, suggest_window
 from kaadar.radar.description import FrontEnd
 from kaadar.radar.maps import form_maps
 
-USUAL_SECONDS, USUAL_FRAMES = 1.0, 32  # the window to search with, before one is known
 FEWEST_FRAMES = 16  # of a recording that could hold a gesture
 MOST_VALUES = 2**27  # of frames that are looked at, which takes about a second
 
@@ -47,15 +44,7 @@ class WindowSurvey:
         if self._shape is None:
             return None
         recordings = [Recording("", np.concatenate(p), own) for p, own in self._recordings if p]
-        usual = round(USUAL_SECONDS * self.rate) if self.rate else USUAL_FRAMES
-        mark_repetitions(recordings, self._shape, max(usual, FEWEST_FRAMES), {})
-        lengths = defaultdict(list)
-        for label, burst in (each for recording in recordings for each in recording.repetitions):
-            lengths[label].append(burst.stop - burst.start)
-        medians = {label: float(np.median(own)) for label, own in lengths.items()}
-        if not medians:
-            return None
-        return 4 * math.ceil(max(medians.values()) / (1 - MOTION.tail) / 4), medians
+        return suggest_window(recordings, self._shape, self.rate)
 
     def _add(self, chunk: Chunk) -> None:
         frames, vote = chunk.frames, ScaleVote()

@@ -12,8 +12,10 @@ from kaadar.text import dimensions
 
 CARD_KEY = "kaadar.card"
 PROBES_KEY = "kaadar.probes"
+LAST_CHANGE = "last_change"  # in the provenance: what the page did, and to which model
 CARD_VERSION = 2  # the first has the same card, but its file lacks what enrolling needs
 
+ANY_SHAPE = (0, 0, 0)  # in the card of a server that only records
 NO_OBJECT = 100.0  # the novelty of a frame that is blank, noise, or in the wrong scale
 
 Kind = Literal["chip", "range-doppler", "image"]
@@ -57,8 +59,14 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
             return self.window, self.row_shape[-1]
         return self.shape if self.window == 1 else (self.window, *self.shape)
 
+    def as_plain_frames(self) -> "Intake":
+        """With this, `prepare` only crops and scales a formed map."""
+        return msgspec.structs.replace(self, front_end=None, profiled=False)
+
 
 def sizes_taken(intake: Intake) -> str:
+    if intake.shape == ANY_SHAPE:
+        return "any shape"
     if front_end := intake.front_end:
         reach = front_end.radar.ranges[front_end.bins - 1]
         return f"raw {front_end.radar}, for maps of {dimensions(intake.shape)} up to {reach:.2f} m"

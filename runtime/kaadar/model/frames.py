@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kaadar.errors import FrameError
-from kaadar.model.card import Intake, Scale, sizes_taken
+from kaadar.model.card import ANY_SHAPE, Intake, Scale, sizes_taken
 from kaadar.motion.profiles import profiles_of
 from kaadar.radar.maps import check_raw, form_maps
 from kaadar.text import dimensions
@@ -53,6 +53,8 @@ def check_format(shape: tuple[int, ...], dtype: str, intake: Intake) -> None:
     """Refuse frames that `prepare` could not take."""
     if intake.front_end:
         check_raw(shape, np.dtype(dtype).kind, intake.front_end.radar)
+    elif intake.shape == ANY_SHAPE:
+        frame_shape(shape)
     else:
         check_shape(shape, intake)
 

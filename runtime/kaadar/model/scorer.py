@@ -5,13 +5,19 @@ import math
 from pathlib import Path
 
 from kaadar import shortcuts
+from kaadar.model.card import ANY_SHAPE, CARD_VERSION, Card
 from kaadar.model.confidence import confidence
 from kaadar.model.frames import Array, Frames
 from kaadar.model.session import INPUT, read_model
+from kaadar.radar.description import FrontEnd, Radar
 
 # Past a megabyte of input, a batch falls out of the cache and gets slower per frame.
 BATCH_VALUES = 2**18
 MOST_BATCHED = 64
+
+
+def model_id(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
 
 
 class Scorer:
@@ -19,7 +25,7 @@ class Scorer:
 
     def __init__(self, path: str | Path) -> None:
         content, session, self.card = read_model(path)
-        self.id = hashlib.sha256(content).hexdigest()[:12]
+        self.id = model_id(content)
         self.batch = min(max(BATCH_VALUES // math.prod(self.card.input_shape), 1), MOST_BATCHED)
         self._run = shortcuts.unchecked_run(session)
         names = [each.name for each in session.get_outputs()]
@@ -43,3 +49,15 @@ class Scorer:
 
     def features(self, inputs: Frames) -> Frames:
         return self._run(["features"], {INPUT: inputs}, None)[0]
+
+
+class NoModel(Scorer):
+    """What a server has that only records. With no classes, it is never asked for a score."""
+
+    def __init__(self, radar: Radar | None) -> None:
+        front_end = FrontEnd(radar, len(radar.ranges)) if radar else None
+        self.id, self.card = "none", Card(
+            shape=front_end.map_shape if front_end else ANY_SHAPE, front_end=front_end,
+            scale="linear", version=CARD_VERSION, kind="image", classes=(), thresholds=(),
+            accept=0.0, patience=1, provenance={},
+        )  # fmt: skip

@@ -41,7 +41,7 @@ def _panels(recordings: list[Recording], intake: Intake) -> Iterator[Panel]:
     title = recordings[0].name + f" and {len(recordings) - 1} more" * (len(recordings) > 1)
     for first in range(0, len(values), length):
         part = values[first : first + length]
-        part = np.pad(part, [(0, length - len(part)), (0, 0)], constant_values=part.min())
+        part = np.pad(part, [(0, length - len(part)), (0, 0)], constant_values=np.nan)
         panel = Panel(title, part, speeds, unit, (first / rate, (first + length) / rate))
         for recording, start in zip(recordings, starts, strict=False):
             for _, burst in recording.repetitions:

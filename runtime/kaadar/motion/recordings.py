@@ -1,14 +1,22 @@
 """Whole recordings as profiles, and what their labels turn out to be: gestures or states."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
 
 from kaadar.motion.profiles import Array, Shape, moving_bins, resampled
-from kaadar.motion.repetitions import Burst, Stretch, are_gestures, find_repetitions, levels_of
+from kaadar.motion.repetitions import (
+    Burst,
+    Stretch,
+    are_gestures,
+    are_strays,
+    find_repetitions,
+    levels_of,
+)
 from kaadar.motion.settings import MOTION
 
 
@@ -19,6 +27,11 @@ class Recording:
     labels: Sequence[str | None]
     group: Hashable = None
     repetitions: list[tuple[str, Burst]] = field(default_factory=list)
+    is_stray: bool = False  # some of it is unlike its gesture, and has lost its label
+
+    def leave_out(self, stretch: Stretch) -> None:
+        before, after = self.labels[: stretch.start], self.labels[stretch.stop :]
+        self.labels, self.is_stray = [*before, *[None] * len(stretch), *after], True
 
     def at_stride(self, stride: float) -> "Recording":
         """At another frame rate, with one frame for every `stride`."""
@@ -54,9 +67,29 @@ def mark_repetitions(
         found = find_repetitions(stretches, window)
         if label in told or _are_marked(own, window) or are_gestures(stretches, found, window):
             gestures.add(label)
-            for (recording, _), bursts in zip(own, found, strict=True):
-                recording.repetitions += [(label, burst) for burst in bursts]
+            strays = are_strays(stretches, found, window)
+            for (recording, stretch), bursts, is_stray in zip(own, found, strays, strict=True):
+                if is_stray and not all(strays):
+                    recording.leave_out(stretch)
+                else:
+                    recording.repetitions += [(label, burst) for burst in bursts]
     return gestures
+
+
+def suggest_window(
+    recordings: Sequence[Recording], shape: Shape, rate: float | None
+) -> tuple[int, dict[str, float]] | None:
+    """A window's frames, and each gesture's usual length; or None if there is no gesture."""
+    recordings = [replace(each, repetitions=[]) for each in recordings]
+    usual = round(MOTION.usual_seconds * rate) if rate else MOTION.usual_frames
+    mark_repetitions(recordings, shape, max(usual, MOTION.usual_frames // 2), {})
+    lengths = defaultdict(list)
+    for label, burst in (each for recording in recordings for each in recording.repetitions):
+        lengths[label].append(burst.stop - burst.start)
+    medians = {label: float(np.median(own)) for label, own in lengths.items()}
+    if not medians:
+        return None
+    return 4 * math.ceil(max(medians.values()) / (1 - MOTION.tail) / 4), medians
 
 
 def _are_marked(own: list[tuple[Recording, Stretch]], window: int) -> bool:

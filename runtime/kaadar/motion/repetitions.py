@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -42,15 +43,19 @@ def levels_of(moving: Array) -> Array:
 
 def find_repetitions(stretches: Sequence[Stretch], window: int) -> list[list[Burst]]:
     """The repetitions in each stretch of one gesture. A short stretch holds exactly one."""
-    found = [_candidates(each, window) for each in stretches]
-    masses = np.sort([0, *(burst.mass for own in found for burst in own)])
-    usual = masses[np.searchsorted(masses.cumsum(), masses.sum() / 2)]  # faint ones count little
+    are_single = [len(each) <= MOTION.longest_single * window for each in stretches]
+    found = list(map(_candidates, stretches, are_single, repeat(window)))
+    usual = _usual_mass([burst for own in found for burst in own])
     return [
-        own
-        if _is_single(stretch, window)
-        else _apart([burst for burst in own if burst.mass >= MOTION.least_mass * usual], window)
-        for stretch, own in zip(stretches, found, strict=True)
+        own if is_single else _apart(own, usual, window)
+        for is_single, own in zip(are_single, found, strict=True)
     ]
+
+
+def bursts_in(stretch: Stretch, window: int) -> list[Burst]:
+    """The same for one stretch that may hold any number, however short it is."""
+    found = _candidates(stretch, False, window)
+    return _apart(found, _usual_mass(found), window)
 
 
 def are_gestures(stretches: Sequence[Stretch], found: Sequence[list[Burst]], window: int) -> bool:
@@ -69,6 +74,17 @@ def are_gestures(stretches: Sequence[Stretch], found: Sequence[list[Burst]], win
     )
 
 
+def are_strays(
+    stretches: Sequence[Stretch], found: Sequence[list[Burst]], window: int
+) -> list[bool]:
+    """Which stretches have several bursts that are chance movements, and not one gesture."""
+    bursts = [(each, burst) for each, own in zip(stretches, found, strict=True) for burst in own]
+    if not bursts:
+        return [False] * len(stretches)
+    parts = np.split(likenesses(bursts, window), np.cumsum([len(own) for own in found])[:-1])
+    return [len(own) > 2 and own.mean() < MOTION.least_likeness for own in parts]
+
+
 def likenesses(bursts: Sequence[tuple[Stretch, Burst]], window: int) -> Array:
     """How each burst's speeds over time correlate with those of the others, from -1 to 1."""
     moments = round(MOTION.tail * window) + np.arange(-window, 0)
@@ -82,12 +98,13 @@ def likenesses(bursts: Sequence[tuple[Stretch, Burst]], window: int) -> Array:
     return np.sum(vectors * (vectors.sum(axis=0) - vectors), axis=1) / max(len(vectors) - 1, 1)
 
 
-def _is_single(stretch: Stretch, window: int) -> bool:
-    return len(stretch) <= MOTION.longest_single * window
+def _usual_mass(bursts: list[Burst]) -> float:
+    masses = np.sort([0, *(burst.mass for burst in bursts)])
+    return masses[np.searchsorted(masses.cumsum(), masses.sum() / 2)]  # faint ones count little
 
 
-def _candidates(stretch: Stretch, window: int) -> list[Burst]:
-    levels, is_single = stretch.levels[stretch.start : stretch.stop], _is_single(stretch, window)
+def _candidates(stretch: Stretch, is_single: bool, window: int) -> list[Burst]:
+    levels = stretch.levels[stretch.start : stretch.stop]
     peak = levels.max() if is_single else np.quantile(levels, MOTION.peak_quantile)
     active = np.flatnonzero(levels > MOTION.burst_level * max(peak, MOTION.least_peak))
     runs = np.split(active, 1 + np.flatnonzero(np.diff(active) > 1 + MOTION.burst_gap * window))
@@ -102,10 +119,10 @@ def _candidates(stretch: Stretch, window: int) -> list[Burst]:
     return [max(bursts, key=lambda burst: burst.mass, default=whole)] if is_single else bursts
 
 
-def _apart(bursts: list[Burst], window: int) -> list[Burst]:
+def _apart(bursts: list[Burst], usual: float, window: int) -> list[Burst]:
     """Of two that end within a window of each other, the weaker is the hand coming or going."""
     kept: list[Burst] = []
-    for burst in bursts:
+    for burst in (each for each in bursts if each.mass >= MOTION.least_mass * usual):
         if not kept or burst.stop - kept[-1].stop >= window:
             kept.append(burst)
         elif burst.mass > kept[-1].mass:

@@ -10,6 +10,12 @@ class MotionSettings:
     # Against a frame's moving power. It keeps the logarithm of an empty bin near the others.
     floor: float = 0.01
 
+    # The window to search with before one is known, in seconds or, with no rate, in frames.
+    usual_seconds: float = 1.0
+    usual_frames: int = 32
+    # A window that is off the suggested one by this factor cuts gestures up, or joins them.
+    odd_window: float = 2.0
+
     # A gesture's window ends this long after its motion, which tells a tap from half a double tap.
     tail: float = 1 / 4
     # Windows that end this much too early are rest. So are those this much too late.

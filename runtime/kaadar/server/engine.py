@@ -25,6 +25,8 @@ from kaadar.wire.protocol import VERSION, Answer
 
 log = logging.getLogger(__name__)
 
+BLOCK_OVERHEAD = 150
+
 
 class Result(msgspec.Struct, gc=False):
     """What some consecutive blocks of one stream gave: a decision for each frame, and events.
@@ -38,6 +40,15 @@ class Result(msgspec.Struct, gc=False):
     decisions: list[Decision]
     events: list[Event]
     strange: Sequence[range] = ()  # the frames around each motion that proved to be no class
+
+    @property
+    def size(self) -> int:
+        """About how many bytes of memory it holds on to."""
+        classes = len(self.card.classes)
+        return sum(
+            len(block.data) + BLOCK_OVERHEAD + block.count * decision_size(block.errors * classes)
+            for block in self.blocks
+        )
 
 
 @final
@@ -265,6 +276,8 @@ class Engine:
     def _decide(self) -> list[Decision]:
         if not (self._runs and self._format):
             return []
+        if not self.scorer.card.classes:
+            return [each for run in self._runs for each in unscored(run, "filling", self.scorer.id)]
         try:
             # NumPy's names mean native order, which is little-endian wherever onnxruntime runs.
             data = b"".join(self._data)

@@ -23,6 +23,14 @@ def is_loopback(host: str) -> bool:
         return host in ("localhost", "ip6-localhost", "lo")
 
 
+def host_and_port(address: str, option: str) -> tuple[str, int]:
+    """Read [HOST:]PORT, where the host is loopback by default."""
+    host, _, port = address.rpartition(":")
+    if not (port.isdecimal() and int(port) < 2**16):
+        raise SettingError(f"{option} takes a port, or HOST:PORT; got {address!r}")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
 @contextmanager
 def listener(
     context: "zmq.Context[Socket]", kind: int, options: dict[int, int], key: Path | None

@@ -3,12 +3,14 @@
 import gc
 import logging
 import signal
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from time import monotonic
 from time import time as wall_time
 
 import zmq
 
+from kaadar.model.scorer import Scorer
 from kaadar.server import background, systemd
 from kaadar.server.arrivals import Arrival, Question
 from kaadar.server.engine import Engine
@@ -16,6 +18,7 @@ from kaadar.server.parts import Parts
 from kaadar.server.reload import Reloader
 from kaadar.server.replies import Reply
 from kaadar.server.settings import Settings
+from kaadar.server.sinks import Sink
 from kaadar.server.sources import Source
 from kaadar.server.status import Reporter
 from kaadar.text import dimensions
@@ -33,21 +36,29 @@ STALL_SECONDS = 2.5  # between two ticks; longer means that this process was not
 def serve(settings: Settings) -> None:
     """Serve until SIGINT or SIGTERM."""
     with ExitStack() as resources:
-        Server(settings, resources).run()
+        assert settings.model
+        reloader = resources.enter_context(closing(Reloader(settings.model)))
+        signal.signal(signal.SIGHUP, lambda *_: reloader.ask())
+        Server(reloader.ready.pop(), settings, resources, reloader).run()
 
 
 class Server:
-    def __init__(self, settings: Settings, resources: ExitStack) -> None:
-        self._stopping = False
-        self._reloader = resources.enter_context(closing(Reloader(settings.model)))
-        signal.signal(signal.SIGHUP, lambda *_: self._reloader.ask())
+    def __init__(
+        self,
+        scorer: Scorer,
+        settings: Settings,
+        resources: ExitStack,
+        reloader: Reloader | None = None,
+        sinks: Sequence[Sink] = (),
+    ) -> None:
+        self._stopping, self._reloader = False, reloader
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._stop)
-        scorer = self._reloader.ready.pop()
         self._engine = Engine(
             scorer, idle_seconds=settings.idle, max_age=settings.max_age, hold=settings.hold
         )
         self._parts = Parts(settings, self._engine.streams, resources)
+        self._parts.sinks += sinks
         self._reporter = Reporter(self._engine, self._parts, self._reloader)
         self._ticked = self._listening_since = monotonic()
 
@@ -65,6 +76,8 @@ class Server:
                 self._tick()
         systemd.notify("STOPPING=1")
         self._finish_what_is_queued()
+        if not self._reloader:
+            return
         total = self._engine.ledger.total
         log.info(
             "stopped: %d frames decided, %d refused, %d shed",
@@ -87,8 +100,8 @@ class Server:
         is_busy = any(source.has_backlog for source in sources)
         ready = zmq.select(sockets, [], [], 0 if is_busy else seconds)[0]
         waited = monotonic() - began
-        if self._reloader.ready:
-            self._swap()
+        if self._reloader and self._reloader.ready:
+            self._swap(self._reloader.ready.pop())
         if publisher.socket in ready:
             publisher.take_subscriptions()
         publisher.attend()
@@ -99,12 +112,13 @@ class Server:
         self._conclude()
         return waited
 
-    def _swap(self) -> None:
-        self._engine.swap(self._reloader.ready.pop(), wall_time())
+    def _swap(self, scorer: Scorer) -> None:
+        self._engine.swap(scorer, wall_time())
         self._conclude()
         for source in self._parts.sources:
             source.adopt(self._engine.scorer.card)
         self._announce("swapped in")
+        self._report()
 
     def _serve(self, source: Source) -> None:
         """Stay with a source while it is busy, which is cheaper than polling them all."""
@@ -160,7 +174,8 @@ class Server:
     def _announce(self, what: str) -> None:
         scorer = self._engine.scorer
         classes, shape = len(scorer.card.classes), dimensions(scorer.card.sent_shape)
-        log.info("%s model %s: %d classes, frames of %s", what, scorer.id, classes, shape)
+        if classes:
+            log.info("%s model %s: %d classes, frames of %s", what, scorer.id, classes, shape)
 
     def _stop(self, *_: object) -> None:
         self._stopping = True

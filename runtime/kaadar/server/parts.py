@@ -61,3 +61,7 @@ class Parts:
             from kaadar.server.sinks.metrics import Metrics
 
             self.sinks.append(enter(closing(Metrics(settings.metrics, settings.insecure))))
+        if settings.web:
+            from kaadar.server.sinks.page import Page
+
+            self.sinks.append(enter(closing(Page(settings.web, settings, self.endpoints[0]))))

@@ -31,6 +31,8 @@ class ServerProcess:
         lines = self.process.stderr or ()
         for line in lines:
             self.log.append(line)
+            if page := re.search(r"the page is at (.+)", line):
+                self.page = page[1]
             if listening := re.search(r"frames on (.+), decisions on (.+)", line):
                 self.frames, self.decisions = listening.groups()
                 break

@@ -1,4 +1,4 @@
-"""Everything that `kaadar serve` can be told."""
+"""Everything that `kaadar serve` and `kaadar record` can be told."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from kaadar.wire import protocol
 
 @dataclass(frozen=True)
 class Settings:
-    model: Path
+    model: Path | None = None  # `record` has none
     frames: str = protocol.DEFAULT_FRAMES
     decisions: str = protocol.DEFAULT_DECISIONS
     max_age: float | None = None
@@ -19,6 +19,10 @@ class Settings:
     allow: Path | None = None
     insecure: bool = False
     metrics: str | None = None
+    web: str | None = None
+    web_password: str | None = None
+    web_name: str | None = None
+    demo: bool = False  # the page has a simulated sensor
     record: Path | None = None
     record_only: str = "all"
     record_limit: float = 1024.0  # MiB

@@ -19,7 +19,7 @@ MANY_STREAMS = 500  # with fewer, building the status takes under a millisecond
 
 
 class Reporter:
-    def __init__(self, engine: Engine, parts: Parts, reloader: Reloader) -> None:
+    def __init__(self, engine: Engine, parts: Parts, reloader: Reloader | None) -> None:
         self.latencies: deque[float] = deque(maxlen=TIMED_TURNS)  # seconds, one for each turn
         self._engine, self._parts, self._reloader = engine, parts, reloader
         self._started = monotonic()
@@ -42,7 +42,7 @@ class Reporter:
         failures = [*background.failures, *filter(None, [engine.failure])]
         problems = [
             *failures,
-            self._reloader.problem,
+            self._reloader.problem if self._reloader else None,
             parts.doorkeeper.problem,
             *(source.problem for source in parts.sources),
             *(sink.problem for sink in parts.sinks),

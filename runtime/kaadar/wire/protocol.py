@@ -15,6 +15,8 @@ MAX_MESSAGE_BYTES = 2_100_000  # room for 2 MiB of frames
 MAX_FRAMES = 1024  # in one message
 MAX_NAME = 128  # characters in a stream's name, and bytes in a sender's id
 
+UNNAMED = "stream-"  # and random digits make the name of a client's stream, unless it is given one
+
 STATUS_TOPIC = "status"
 SYNC_PREFIX = "~sync/"
 

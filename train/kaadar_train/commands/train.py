@@ -8,7 +8,7 @@ import click
 from kaadar.classes.settings import CALIBRATION
 from kaadar.cli import options
 from kaadar.cli.outputs import spare_inputs
-from kaadar.files.layout import Layout
+from kaadar.files.layout import Layout, open_frames
 from kaadar.model.card import Kind, Scale
 from kaadar.text import printable
 
@@ -86,7 +86,8 @@ def command(
 
     files = find_labelled(data)
     front_end = plan_from_files(files, layout, max_range)
-    rate = layout.rate or (front_end.radar.frame_rate if front_end else None)
+    with open_frames(files[0].path, layout) as parts:
+        rate = layout.rate_of(parts[0])
     choices |= {"front_end": front_end, "rate": rate, "window": window_frames(window, rate)}
     layout = replace(layout, front_end=front_end, window=choices["window"])
     frames = read_files(files, layout)

@@ -15,6 +15,7 @@ SILENCE_SECONDS = 3.5  # a live server publishes its status every second
 class Feed:
     def __init__(self, prefix: str, now: float) -> None:
         self.live = False
+        self.status: bytes | None = None  # the latest, left encoded for whoever wants it
         self.missed = self.resets = 0
         self._heard = now
         self._prefix = prefix
@@ -34,13 +35,14 @@ class Feed:
         return now - self._heard > SILENCE_SECONDS
 
     def connection_lost(self, now: float) -> None:
-        self.live, self._heard = False, now
+        self.live, self.status, self._heard = False, None, now
 
     def receive(self, topic: str, body: bytes, now: float) -> Sequence[Decision] | Sequence[Event]:
         """What a message holds for the user."""
         self._heard = now
         publication = protocol.decode_publication(body)
         if publication.topics is not None:
+            self.status = body if topic == protocol.STATUS_TOPIC else self.status
             return self._catch_up(publication, topic == self._nonce)
         if self._positions is not None:
             self._received += 1

@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from kaadar.errors import SettingError
 from kaadar.server.background import Background
-from kaadar.server.listening import is_loopback
+from kaadar.server.listening import host_and_port, is_loopback
 from kaadar.server.sinks import Sink
 from kaadar.wire.status import Status
 
@@ -60,16 +60,15 @@ class Metrics(Sink, Collector):
 
     def __init__(self, address: str, insecure: bool) -> None:
         self._status: Status | None = None
-        host, _, port = address.rpartition(":")
-        host = host.strip("[]") or "127.0.0.1"
+        host, port = host_and_port(address, "--metrics")
         if not (insecure or is_loopback(host)):
             raise SettingError("metrics are not encrypted, so beyond loopback they need --insecure")
         registry = CollectorRegistry()
         registry.register(self)
         ProcessCollector(registry=registry)
         try:
-            self._server = _Server((host, int(port)), MetricsHandler.factory(registry))
-        except (ValueError, OverflowError, OSError) as error:
+            self._server = _Server((host, port), MetricsHandler.factory(registry))
+        except (UnicodeError, OSError) as error:
             raise SettingError(f"cannot serve metrics on {address}: {error}") from error
         self._thread = Background("metrics server", self._serve)
 

@@ -11,7 +11,7 @@ from kaadar.model.card import Card
 from kaadar.radar.description import Radar
 from kaadar.server.arrivals import FrameFormat
 from kaadar.server.background import Background
-from kaadar.server.engine import Result
+from kaadar.server.engine import BLOCK_OVERHEAD, Result
 from kaadar.server.sinks import Sink
 from kaadar.server.sinks.recordings import Entry, RecordingFolder
 from kaadar.stream.decisions import decision_size
@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 MOST_QUEUED_BYTES = 24 * 2**20  # on their way to the thread
 MOST_KEPT_BYTES = 16 * 2**20  # on their way into files
 MOST_WINDOW_BYTES = 32 * 2**20  # of the frames that a next file would have to begin with
-ENTRY_OVERHEAD = 150
 FILE_BYTES = 4 * 2**20
 FILE_SECONDS = 2.0  # a crash costs what is younger than this
 BEHIND_SECONDS = 2.0  # and at most this more, when the disk is slow: later frames are dropped
@@ -84,13 +83,7 @@ class Recorder(Sink):
                 self._overrun += wanted
                 self._trouble = "not recording every frame: the disk is too slow", monotonic()
                 continue
-            classes = len(result.card.classes)
-            size = sum(
-                len(block.data)
-                + ENTRY_OVERHEAD
-                + block.count * decision_size(block.errors * classes)
-                for block in result.blocks
-            )
+            size = result.size
             self._bytes_in, self._frames_in = self._bytes_in + size, self._frames_in + wanted
             self._queue.append((result, size))
 
@@ -203,6 +196,6 @@ class Recorder(Sink):
 
 def _size(entries: list[Entry]) -> int:
     return sum(
-        len(frame) + ENTRY_OVERHEAD + decision_size(len(decision.errors or ()))
+        len(frame) + BLOCK_OVERHEAD + decision_size(len(decision.errors or ()))
         for frame, decision in entries
     )

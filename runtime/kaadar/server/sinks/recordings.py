@@ -31,6 +31,12 @@ WRITE_BACK_SECONDS = 60.0  # Linux has put a file on the disk by then, asked or 
 MOST_UNFLUSHED = 1024
 
 
+def recording_name(stream: str) -> str:
+    """A stream's name comes from the wire, so only its harmless characters reach the path."""
+    tag = re.sub(r"[^A-Za-z0-9_-]", "_", stream)[:40]
+    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S%fZ}-{tag}"
+
+
 class RecordingFolder:
     def __init__(self, path: Path, limit: int) -> None:
         self.problem: str | None = None
@@ -59,9 +65,7 @@ class RecordingFolder:
         self._flusher.close()
 
     def _store(self, stream: str, content: memoryview) -> str | None:
-        # A stream's name comes from the wire, so only its harmless characters reach the path.
-        tag = re.sub(r"[^A-Za-z0-9_-]", "_", stream)[:40]
-        path = self._path / f"{datetime.now(timezone.utc):%Y%m%dT%H%M%S%fZ}-{tag}.npz"
+        path = self._path / f"{recording_name(stream)}.npz"
         try:
             full = self.used + len(content) > self._limit
             if full and monotonic() - self._counted > RECOUNT_SECONDS:

@@ -31,7 +31,10 @@ JUDGED_OUTCOMES, TOO_MANY_LOST = 100, 0.1
 class Dca1000Source(Source):
     def __init__(self, address: str, radar: Radar | None, insecure: bool) -> None:
         if radar is None or radar.words is None:
-            raise SettingError("--dca1000 needs a model that was trained on TI's raw captures")
+            raise SettingError(
+                "--dca1000 needs a model that was trained on TI's raw captures or, to record, "
+                "the board's settings after --radar"
+            )
         self._socket = _listen(address, insecure)
         log.info("listening for the DCA1000 on %s:%d", *self._socket.getsockname())
         self._radar, self._heard = radar, monotonic()

@@ -5,7 +5,7 @@ import logging
 import zmq
 
 from kaadar.errors import FrameError, HandshakeError, KaadarError, RefusedError, SettingError
-from kaadar.model.card import Card
+from kaadar.model.card import ANY_SHAPE, Card
 from kaadar.model.frames import check_format
 from kaadar.server.arrivals import Arrival, FrameBlock, FrameFormat, Peer, Rejection, frame_format
 from kaadar.server.settings import Settings
@@ -85,6 +85,8 @@ class GnuRadioSource(Source):
         if settings.gnuradio_type is None:
             raise SettingError("--gnuradio needs --gnuradio-type, since raw items do not tell it")
         self._shape = settings.gnuradio_shape
+        if not self._shape and card.shape == ANY_SHAPE:
+            raise SettingError("with no model, --gnuradio needs --gnuradio-shape or --radar")
         try:
             check_format(self._shape or card.sent_shape, settings.gnuradio_type, card)
         except FrameError as error:

@@ -1,0 +1,1 @@
+"""The bridge to an MQTT broker, with Home Assistant's discovery."""

@@ -1,0 +1,106 @@
+// Each stream's map, Doppler and scores, and the events.
+
+import { $, $$, clock, counted, fill, make, write } from "./ui.js";
+
+const SCORE_OCTAVES = 4; // across a bar, with the threshold in the middle
+const LINGER_MS = 1200; // a gesture fits for a few frames only, too briefly to be read
+const cards = new Map();
+const bytes = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+let palette;
+
+export function show({ model, endpoint, events }) {
+  palette = bytes(model.palette);
+  write($("#frames"), model.frames.startsWith("raw") ? model.frames : `frames of ${model.frames}`);
+  write($("#rate"), String(Number((model.rate ?? 10).toPrecision(3))));
+  for (const span of $$(".endpoint")) write(span, endpoint);
+  fill($("#events"), events, () => events.map(eventRow));
+}
+
+export function draw({ streams, others }, model) {
+  for (const [name, card] of cards) {
+    if (streams.some((stream) => stream.name === name)) continue;
+    card.remove();
+    cards.delete(name);
+  }
+  for (const stream of streams) drawStream(cards.get(stream.name) ?? addCard(stream.name), stream, model);
+  $("#no-stream").hidden = streams.length > 0;
+  write($("#others"), others && streams.length ? `The server also decides on ${counted(others, "stream")} not shown here.` : "");
+}
+
+function eventRow(event) {
+  const what = event.silent ? "went silent" : event.rest ? "at rest" : (event.label ?? "unknown");
+  return make(
+    "li",
+    { className: event.label ? "" : "faint" },
+    make("strong", {}, what),
+    make("span", { className: "faint" }, event.stream),
+    make("time", { className: "faint" }, clock(event.time)),
+  );
+}
+
+function addCard(name) {
+  const card = $("#stream").content.firstElementChild.cloneNode(true);
+  write($("h2", card), name);
+  $("#others").before(card);
+  cards.set(name, card);
+  return card;
+}
+
+function drawStream(card, stream, model) {
+  card.classList.toggle("silent", stream.silent);
+  if (stream.silent) {
+    showVerdict(card, "Silent", "bad");
+    write($(".facts", card), "No frames are arriving.");
+  }
+  if (!stream.map) return;
+  write($(".map figcaption", card), model.doppler ? "Range against speed" : "The latest frame");
+  const map = $(".map canvas", card);
+  paint(Object.assign(map, { width: stream.map.width, height: stream.map.height }), stream.map, 0);
+  $(".doppler", card).hidden = !stream.doppler;
+  if (stream.doppler) scroll($(".doppler canvas", card), stream, model.strip);
+  drawScores($(".scores", card), stream.scores);
+  if (stream.silent) return;
+  write($(".facts", card), facts(stream));
+  const { label, rest, moving, state } = stream.decision;
+  if (label) card.heldUntil = model.motion ? Date.now() + LINGER_MS : 0;
+  if (label) showVerdict(card, label, "good");
+  else if (Date.now() < card.heldUntil) return;
+  else if (rest) showVerdict(card, moving ? "Moving" : "At rest");
+  else showVerdict(card, state === "filling" ? "Starting" : "Unknown");
+}
+
+function showVerdict(card, text, tone = "") {
+  write($(".verdict", card), text);
+  $(".verdict", card).className = `pill verdict ${tone}`;
+}
+
+function facts({ rate, status }) {
+  const pace = rate ? `${Number(rate.toPrecision(2))} frames a second` : "Frames are arriving";
+  return `${pace}, ${status?.lost ? `${status.lost} of ${status.lost + status.frames}` : "none"} lost.`;
+}
+
+function drawScores(list, scores) {
+  fill(list, scores.map(([name]) => name), () =>
+    scores.flatMap(([name]) => [make("span", {}, name), make("div", { className: "bar" }, make("i"))]),
+  );
+  list.querySelectorAll("i").forEach((bar, index) => {
+    const score = scores[index][1];
+    bar.style.width = `${100 * Math.min(Math.max(0.5 + Math.log2(score) / SCORE_OCTAVES, 0.01), 1)}%`;
+    bar.className = score >= 1 ? "passed" : "";
+  });
+}
+
+function scroll(canvas, { doppler, is_whole }, width) {
+  const context = canvas.getContext("2d");
+  if (is_whole) Object.assign(canvas, { width, height: doppler.height });
+  context.globalCompositeOperation = "copy";
+  context.drawImage(canvas, -doppler.width, 0);
+  paint(canvas, doppler, canvas.width - doppler.width);
+}
+
+function paint(canvas, { width, height, values }, left) {
+  const image = new ImageData(width, height);
+  image.data.fill(255);
+  bytes(values).forEach((shade, at) => image.data.set(palette.subarray(3 * shade, 3 * shade + 3), 4 * at));
+  canvas.getContext("2d").putImageData(image, left, 0);
+}
