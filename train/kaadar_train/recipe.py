@@ -82,6 +82,7 @@ PROFILE = {
 MOTION = {
     "filters": 48,
     "layers": (128, 48),
+    "label_weight": 4.0,  # with less, another day's repetitions drift out of their class
     "shift_time": 0.08,
     "stretch_time": 0.35,
     "shift_rows": 0.2,

@@ -57,6 +57,10 @@ class MotionSettings:
     raised_floor: float = 1.2
     # And of each channel's level. A hand that is held 4 cm to the side changes a beam's by this.
     channel_gain: float = 0.15
+    # This share of views has the still echoes of another example too, at this deviation of their
+    # level. Otherwise a class is known by who happened to sit behind the hand that day.
+    other_rooms: float = 0.4
+    room_gain: float = 0.4
     # This share of views comes from every other frame, as a slower stream's windows do.
     coarse_views: float = 0.2
     # A class is fitted on this many views beside its examples, and each held-out one gives these.

@@ -39,6 +39,7 @@ class Viewer:
         )
         knots = self._normal(BANK, 6) @ self._hats(np.linspace(0, 5, intake.window)[None], 6)[0]
         self._swells = MOTION.swell * knots[..., None, None]
+        self._rooms = self._still_echoes()
 
     def __call__(self, positions: Array) -> Array:
         """A fresh view of each example, as (N, window, values)."""
@@ -54,7 +55,9 @@ class Viewer:
         floors = np.sort(sample)[..., sample.shape[-1] // 4, None]
         raised = MOTION.raised_floor * self._uniform(count, 1, 1, 1)
         views -= floors
-        np.maximum(views, np.where(raised > 0, raised, -np.inf) + noise, out=views)
+        rooms = self._rooms[random.integers(BANK, size=count)] - floors
+        np.maximum(rooms, np.where(raised > 0, raised, -np.inf), out=rooms)
+        np.maximum(views, rooms + noise, out=views)
         views *= np.exp(MOTION.contrast * self._normal(count, 1, 1, 1))
         views += swells
         views += random.random((count, 1, 1, 1), np.float32) * noise[::-1]
@@ -62,6 +65,15 @@ class Viewer:
         gains += MOTION.still_gain * self._normal(count, 1, 1, 1) * self._is_still
         views += floors + gains + MOTION.channel_gain * self._normal(count, 1, self._channels, 1)
         return views.reshape(count, self._window, -1)
+
+    def _still_echoes(self) -> Array:
+        """A bank of what stays throughout an example, moved in range. Some of it is empty."""
+        chosen = self._surrounds[self._random.integers(len(self._surrounds), size=BANK)]
+        steady = np.sort(chosen, axis=1)[:, int(MOTION.bin_quantile * chosen.shape[1])]
+        rooms = steady.reshape(BANK, self._channels, -1) @ self._warps
+        rooms += MOTION.room_gain * self._normal(BANK, 1, 1)
+        rooms[round(MOTION.other_rooms * BANK) :] = -np.inf
+        return rooms[:, None]
 
     def _in_time(self, positions: Array) -> Array:
         """Moved and at another pace, about the moment at which a gesture ends."""
