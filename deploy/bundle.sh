@@ -11,6 +11,6 @@ python3 -m pip wheel --quiet --no-deps --wheel-dir "$folder" "$deploy/.."
 python3 -m pip download --quiet --dest "$folder" --only-binary :all: --python-version "$python" \
     --platform "manylinux_2_28_$architecture" --platform "manylinux_2_27_$architecture" \
     --platform "manylinux_2_26_$architecture" --platform "manylinux2014_$architecture" \
-    "$(ls "$folder"/kaadar-*.whl)[metrics]"
-cp "$deploy/install.sh" "$deploy/systemd/kaadar.service" "$folder"
+    "$(ls "$folder"/kaadar-*.whl)[learn,metrics,mqtt,web]"
+cp "$deploy/install.sh" "$deploy"/systemd/*.service "$folder"
 echo "Copy $folder to the device, and there run: sudo sh install.sh"

@@ -6,7 +6,7 @@ COPY train /source/train
 COPY export /source/export
 RUN python -m venv --without-pip /opt/kaadar \
     && pip --python /opt/kaadar/bin/python install --no-cache-dir \
-        --constraint /source/constraints.txt "/source[metrics]"
+        --constraint /source/constraints.txt "/source[learn,metrics,mqtt,web]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/kaadar /opt/kaadar

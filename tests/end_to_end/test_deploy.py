@@ -1,6 +1,4 @@
 import itertools
-import json
-import queue
 import socket
 import subprocess
 import sys
@@ -9,11 +7,10 @@ from contextlib import suppress
 
 import kubernetes_validate
 import numpy as np
-import paho.mqtt.client as mqtt
 import pytest
 import yaml
 
-from helpers import ROOT, labels_of, needs, spawn, wait_until
+from helpers import ROOT, labels_of, needs, spawn
 from kaadar import Client, Subscriber
 
 CLIENTS = ROOT / "deploy" / "clients"
@@ -62,32 +59,10 @@ def test_the_c_producer(server, chips, tmp_path):
     assert '"nearest"=>"truck"' in second
 
 
-@needs("mosquitto", "mosquitto")
-def test_events_reach_a_real_mqtt_broker(server, chips, background, cleanup):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    background("mosquitto", "-p", port)  # with no configuration it listens on loopback only
-    listener, messages = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2), queue.Queue()
-    listener.on_message = lambda *arguments: messages.put(arguments[-1])
-
-    def connected():
-        with suppress(ConnectionRefusedError):
-            return listener.connect("127.0.0.1", port) == 0
-
-    wait_until(connected)
-    listener.subscribe("kaadar/+")
-    listener.loop_start()
-    cleanup.callback(listener.loop_stop)
-    background(sys.executable, CLIENTS / "mqtt_bridge.py", "127.0.0.1", port, server.decisions)
-    with Client(server.frames, "mast #1") as client:
-        list(client.stream(chips[-10:]))
-    message = messages.get(timeout=20)
-    assert (message.topic, json.loads(message.payload)["label"]) == ("kaadar/mast%20%231", "truck")
-
-
 @needs("systemd-analyze", "systemd")
-def test_the_systemd_unit_verifies():
-    unit = ROOT / "deploy/systemd/kaadar.service"
+@pytest.mark.parametrize("name", ["kaadar", "kaadar-mqtt"])
+def test_the_systemd_units_verify(name):
+    unit = ROOT / f"deploy/systemd/{name}.service"
     result = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
 

@@ -156,7 +156,7 @@ def test_the_field_loop_learns_whole_performances_and_harms_nothing(folder, serv
         "--record", tmp_path / "kept", "--record-only", "unknown", model=folder / "hand.onnx"
     )
     with Client(server.frames) as client:
-        list(client.stream(performance(*["wiggle", "tap"] * 5, pause=1.8)[0]))
+        list(client.stream(performance(*["wiggle", "tap"] * 5, pause=1.2)[0]))
         wait_until(lambda: len(list((tmp_path / "kept").glob("*.npz"))) >= 5)
     server.stop()
     assert len(list((tmp_path / "kept").iterdir())) == 5

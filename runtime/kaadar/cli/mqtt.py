@@ -19,7 +19,7 @@ def topic(text: str) -> str:
 
 
 @click.command()
-@click.argument("broker")
+@click.argument("broker", envvar="KAADAR_MQTT_BROKER")
 @click.argument("endpoints", nargs=-1)
 @click.option("--user", envvar="KAADAR_MQTT_USER", show_envvar=True, help="The broker's login.")
 @click.option("--password", envvar="KAADAR_MQTT_PASSWORD", show_envvar=True, help="Its password.")

@@ -52,10 +52,8 @@ class Spotter:
 
     def restart(self) -> None:
         self._movement, self._trigger = Movement(), Trigger(self.card.window)
-        self._seq, self._ended = (
-            -1,
-            -math.inf,
-        )  # the latest frame, and the end of the latest gesture
+        self._seq = -1
+        self._ended = -math.inf  # the last frame of the latest gesture
         self._clear = 0  # the first frame that belongs to no earlier gesture, known or not
         self._confidences: list[float] = []
         self._episode: tuple[int, int] | None = None  # the first and the last unexplained frame
@@ -92,8 +90,7 @@ class Spotter:
             self.events.append(self._event(decision, window))
         elif (
             decision.label is None
-            and seq - self._ended > SPOTTING.refractory * window
-            and (movement.last == seq or decision.state == "unknown")
+            and movement.last == seq > self._ended + SPOTTING.refractory * window
         ):
             self._episode = self._episode[0] if self._episode else seq, seq
         if self._episode:

@@ -53,10 +53,11 @@ function showLogin(isNeeded) {
   for (const part of $$("[data-needs-model]")) part.hidden = isNeeded;
 }
 
-function show({ model, problems, busy, demo }) {
+function show({ model, problems, busy, demo, lesson }) {
   const names = model.classes.map((each) => each.name);
   showLogin(false);
   document.body.classList.toggle("busy", Boolean(busy));
+  document.body.classList.toggle("checking", lesson?.recording === false);
   for (const controls of $$("[data-changes]")) controls.disabled = Boolean(model.obstacle);
   write($("#obstacle"), model.obstacle ? `${model.obstacle}.` : "");
   fill($("#problems"), problems, () =>

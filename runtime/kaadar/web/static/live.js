@@ -58,7 +58,9 @@ function drawStream(card, stream, model) {
   paint(Object.assign(map, { width: stream.map.width, height: stream.map.height }), stream.map, 0);
   $(".doppler", card).hidden = !stream.doppler;
   if (stream.doppler) scroll($(".doppler canvas", card), stream, model.strip);
-  drawScores($(".scores", card), stream.scores);
+  if (!(Date.now() < card.heldUntil) || stream.scores.some(([, score]) => score >= 1)) {
+    drawScores($(".scores", card), stream.scores);
+  }
   if (stream.silent) return;
   write($(".facts", card), facts(stream));
   const { label, rest, moving, state } = stream.decision;
