@@ -20,6 +20,11 @@ def read_masked(mstar, split):
     return chips, labels, own, azimuths(mstar, paths)
 
 
+def is_held_out(azimuths):
+    """In sectors that are mirror images of each other, since views are mirrored."""
+    return np.minimum(azimuths, 360 - azimuths) // 9 % 4 == 1
+
+
 def read_clutter(folder):
     scenes = (np.array(Image.open(path).convert("L")) for path in sorted(folder.iterdir()))
     intake = Intake(shape=(1, SIDE, SIDE))

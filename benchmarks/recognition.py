@@ -30,8 +30,8 @@ TASKS = ("all", "unseen", "few")
 
 def read_data(mstar, held_out, random):
     *training, azimuths = conditions.read_masked(mstar, "train")
-    if held_out:  # in sectors that are mirror images of each other, since views are mirrored
-        held = np.minimum(azimuths, 360 - azimuths) // 9 % 4 == 1
+    if held_out:
+        held = conditions.is_held_out(azimuths)
         training, test = ([each[side] for each in training] for side in (~held, held))
         others = {"foreshortened": (conditions.foreshortened(test[0]), test[1])}
         negatives = {"clutter": conditions.read_clutter(mstar / "clutter" / "train")}

@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from kaadar.classifier import Classifier
     from kaadar.client.blocking.client import Client
     from kaadar.client.blocking.subscriber import Subscriber
-    from kaadar.stream.decisions import Decision, Event
+    from kaadar.stream.decisions import Decision, Event, Place
 
-__all__ = ["Classifier", "Client", "Decision", "Event", "KaadarError", "Subscriber"]
+__all__ = ["Classifier", "Client", "Decision", "Event", "KaadarError", "Place", "Subscriber"]
 
 __getattr__ = lazy_attributes(
     __name__,
@@ -20,6 +20,7 @@ __getattr__ = lazy_attributes(
         "Client": "kaadar.client.blocking.client",
         "Decision": "kaadar.stream.decisions",
         "Event": "kaadar.stream.decisions",
+        "Place": "kaadar.stream.decisions",
         "Subscriber": "kaadar.client.blocking.subscriber",
     },
 )

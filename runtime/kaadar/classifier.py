@@ -6,8 +6,10 @@ from time import time as now
 from numpy.typing import ArrayLike
 
 from kaadar.errors import FrameError
-from kaadar.model.frames import Array, as_numbers
+from kaadar.model.frames import Array, as_numbers, frame_shape
 from kaadar.model.scorer import Scorer
+from kaadar.scenes.objects import SceneInMemory, find_objects
+from kaadar.scenes.scanning import SceneObject
 from kaadar.stream.deciding import decide
 from kaadar.stream.decisions import Decision, Event
 from kaadar.stream.state import StreamState
@@ -46,6 +48,16 @@ class Classifier(Scorer):
                 f"{dimensions(frames.shape)}; for a single frame pass frame[None]"
             )
         return self._clip(frames, 0, errors)
+
+    def scan(self, scene: ArrayLike) -> list[SceneObject]:
+        """Find the objects in a (height, width) or (channels, height, width) image of any size.
+
+        NaN is no data. A memory map is read a band at a time.
+        """
+        pixels = as_numbers(scene)
+        if pixels.ndim not in (2, 3):
+            raise FrameError(f"a scene has two axes, or three; got {dimensions(pixels.shape)}")
+        return list(find_objects(self, SceneInMemory(pixels.reshape(frame_shape(pixels.shape)))))
 
     def stream(self, name: str = "") -> "Stream":
         return Stream(self, name)

@@ -9,6 +9,10 @@ class FrameError(KaadarError, ValueError):
     """Frames have a shape or type that the model does not take."""
 
 
+class SceneError(FrameError):
+    """A frame is so large that it must be a whole scene, which is scanned and not cropped."""
+
+
 class DataError(KaadarError, ValueError):
     """A data file or data set cannot be read or learnt from."""
 

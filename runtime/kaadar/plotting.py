@@ -1,8 +1,9 @@
-"""Pictures of values over time, with real axes. They need only Pillow, which a device has."""
+"""Drawing with Pillow alone, which a device has: values over time with real axes, and images."""
 
 import io
 import math
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -56,15 +57,52 @@ class Panel:
         return self
 
     def write(self, place: tuple[float, float], text: str, anchor: str, colour: str = INK) -> None:
-        plain = printable(text).encode("ascii", "backslashreplace").decode()  # the font's limit
-        self.draw.text(place, plain, colour, ImageFont.load_default(13), anchor)
+        write_text(self.draw, place, text, anchor, colour)
+
+
+def write_text(
+    draw: ImageDraw.ImageDraw,
+    place: tuple[float, float],
+    text: str,
+    anchor: str,
+    colour: str = INK,
+    outline: str | None = None,
+) -> None:
+    plain = printable(text).encode("ascii", "backslashreplace").decode()  # the font's limit
+    draw.text(
+        place, plain, colour, _font(), anchor, stroke_width=2 * bool(outline), stroke_fill=outline
+    )
+
+
+def grey_picture(magnitudes: Array) -> Image.Image:
+    """With the faint parts brightened, and the brightest few pixels white."""
+    levels = np.sqrt(np.nan_to_num(magnitudes, posinf=0).clip(min=0))
+    least, most = np.quantile(levels.ravel()[:: 1 + levels.size // 2**20 * 2], [0.002, 0.998])
+    levels = (levels - float(least)) * float(255 / (most - least or 1))
+    return Image.fromarray(levels.clip(0, 255).astype(np.uint8))
+
+
+def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
+    return Image.fromarray(np.vstack([np.asarray(each) for each in pictures]))
+
+
+def as_png(picture: Image.Image) -> bytes:
+    content = io.BytesIO()
+    picture.save(content, "PNG", compress_level=3)
+    return content.getvalue()
+
+
+def write_picture(picture: Image.Image, path: Path) -> None:
+    write_atomically(path, as_png(picture))
 
 
 def write_panels(panels: Sequence[Panel], path: Path) -> None:
-    sheet = np.vstack([np.asarray(panel.image) for panel in panels])
-    content = io.BytesIO()
-    Image.fromarray(sheet).save(content, "PNG")
-    write_atomically(path, content.getbuffer())
+    write_picture(stacked([panel.image for panel in panels]), path)
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(13)
 
 
 def _heat(values: Array) -> Image.Image:

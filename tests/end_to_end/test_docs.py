@@ -82,6 +82,7 @@ def test_the_manuals_commands_and_snippets_work(folder):
     assert "held-out accuracy" in run_page("docs/training.md", folder)
     assert "wrote zhang.kaa" in run_page("docs/method.md", folder)
     assert re.search(r"known +aircraft", run_page("docs/serving.md", folder))
+    assert '"scene": "scene.png"' in run_page("docs/scenes.md", folder)
     (folder / "chips").symlink_to("data/train")
     (folder / "new-chips").symlink_to("data/test")
     assert "sent 240 frames" in run_page("README.md", folder)

@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
@@ -221,3 +222,27 @@ def test_the_command_prints_its_classes_and_gives_one_class_no_accuracy(tmp_path
     result = run("train", tmp_path / "a.npz", "-o", tmp_path / "m.kaa", "--recipe", "steps=5")
     assert "fence (5)" in result.stderr
     assert "novelty detector for the one class 'fence'" in result.stdout
+
+
+def test_a_model_remembers_its_pixel_spacing_and_its_largest_frame(tmp_path):
+    def write(path, pixels, spacing):
+        keys = 1, 1, 0, 1, 1024, 0, 1, 1
+        tags = [(33550, "d", 3, (spacing, spacing, 0)), (33922, "d", 6, [0] * 6)]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(path, pixels, extratags=[*tags, (34735, "H", 8, keys)])
+        return path
+
+    frames, labels = bars(2, 5, (80, 80))
+    for number, (frame, label) in enumerate(zip(frames, labels, strict=True)):
+        write(tmp_path / "data" / label / f"{number}.tif", frame, 0.3)
+    run("train", tmp_path / "data", "--size", 16, "--recipe", "steps=5", "-o", tmp_path / "m.kaa")
+    run("export", tmp_path / "m.kaa", "-o", model := tmp_path / "m.onnx")
+    run("predict", model, tmp_path / "data")
+    scene = np.tile(frames[0], (2, 2))
+    assert (
+        "kaadar scan"
+        in run("predict", model, write(tmp_path / "a.tif", scene, 0.31), code=1).stderr
+    )
+    run("scan", model, tmp_path / "a.tif")
+    said = run("scan", model, write(tmp_path / "b.tif", scene, 0.5), code=1).stderr
+    assert "0.5 x 0.5 m, but the model was trained on 0.3 x 0.3 m" in said

@@ -44,6 +44,7 @@ def train(
     groups: Labels | None = None,
     radar: str | Path | None = None,
     max_range: float | None = None,
+    spacing: tuple[float, float] | None = None,
     progress: bool = False,
 ) -> Model[NetworkEncoder]:
     """Do what `kaadar train` does. `groups` names the recording that each frame came from.
@@ -66,6 +67,7 @@ def train(
         progress,
         front_end,
         rate,
+        spacing,
         told(gestures, states),
     )
     read = partial(from_arrays, window=window, front_end=front_end)

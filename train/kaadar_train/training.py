@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 
 import numpy as np
+from msgspec import structs
 
 from kaadar.classes.account import Account
 from kaadar.classes.examples import counted, evenly
@@ -51,6 +52,7 @@ class Options:
     progress: bool = False
     front_end: FrontEnd | None = None  # that has formed the frames from raw ones
     rate: float | None = None
+    spacing: tuple[float, float] | None = None
     told: dict[str, bool] = field(default_factory=dict)  # whether these classes are gestures
 
 
@@ -75,6 +77,7 @@ def train_model(
         options.rate,
         motions,
     )
+    examples = replace(examples, intake=structs.replace(examples.intake, spacing=options.spacing))
     check_told(options.told, examples)
     if is_motion or (kind == "chip" and examples.intake.shape[1] == 1):
         recipe = parse_recipe(options.recipe, kind, MOTION if is_motion else PROFILE)

@@ -109,9 +109,9 @@ def _twins(old: Gallery, learnt: list[LearntClass]) -> Iterator[tuple[str, str]]
     for each in learnt:
         if each.is_gesture and old.gestures:
             nearest, novelty = old.decide(old.errors(each.features))
-            counts = np.bincount(nearest[novelty <= 1], minlength=1)
+            counts = np.bincount(nearest[novelty <= HARM.twin], minlength=1)
             other = list(old.classes)[counts.argmax()]
-            if other != each.name and counts.max() >= HARM.twin * len(nearest):
+            if other != each.name and 2 * counts.max() > len(nearest):
                 yield each.name, other
 
 

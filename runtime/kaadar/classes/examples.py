@@ -14,6 +14,7 @@ from kaadar.files.axes import FEW
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array, centre_crop, cut_up_scenes, fill_missing, prepare
 from kaadar.motion.recordings import Recording
+from kaadar.scenes.scanning import bright_spots
 from kaadar.text import some
 
 MARGIN = 1 / 8  # of the frame's size, on every side: enough for a shift and a stretch together
@@ -126,12 +127,13 @@ class Collector:
 
 
 def _as_negatives(labelled: LabelledFrames, intake: Intake) -> tuple[LabelledFrames, Intake]:
-    """Negatives may be larger than the model's frames, and every part of a scene is one."""
+    """Negatives may be larger than the model's frames. A scene gives its tiles and its spots."""
     tiles = cut_up_scenes(labelled.frames, intake)
     if tiles is not labelled.frames:
+        tiles = np.concatenate([tiles, *(bright_spots(each, intake) for each in labelled.frames)])
         scene = labelled.name, labelled.first
         labelled = replace(labelled, frames=tiles, labels=[NO_CLASS] * len(tiles), group=scene)
-    return labelled, msgspec.structs.replace(intake, crop=True)
+    return labelled, intake.of_any_size()
 
 
 def _cut(labelled: LabelledFrames, window: int) -> tuple[Array, list[str]]:

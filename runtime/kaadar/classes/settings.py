@@ -164,8 +164,9 @@ class HarmSettings:
     decoys_on_site: float = 0.06
     # A rise on windows of rest. Many hold most of a gesture, and one window makes no event.
     rest: float = 0.08
-    # A new gesture is an old one under another name if the model takes this share of it for that.
-    twin: float = 0.75
+    # A new gesture is an old one under another name if most of it fits that with this novelty.
+    # Such twins come to under 0.25, and a different gesture that merely passes to about 0.9.
+    twin: float = 0.5
     weak: float = 0.5  # a class with less than this right gets a warning
 
 

@@ -24,6 +24,7 @@ COMMANDS = {
     "calibrate": ("kaadar_export.commands.calibrate", "Set thresholds from frames made on site."),
     "export": ("kaadar_export.commands.export", "Turn a checkpoint into one ONNX file."),
     "predict": ("kaadar.cli.predict", "Decide on the frames in files."),
+    "scan": ("kaadar.cli.scan", "Find the objects in whole scenes."),
     "eval": ("kaadar.cli.evaluate", "Measure a model on labelled frames."),
     "serve": ("kaadar.cli.serve", "Serve a model over ZeroMQ."),
     "send": ("kaadar.cli.send", "Send the frames in files to a server."),

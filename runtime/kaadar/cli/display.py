@@ -56,6 +56,7 @@ def card_rows(card: Card) -> list[tuple[str, object]]:
         ("window", card.window),
         *[("rate", f"{card.rate or 0:.3g} frames a second")] * bool(card.rate),
         *[("gestures", ", ".join(card.gestures))] * bool(card.gestures),
+        *([("pixels", "{:.3g} x {:.3g} m".format(*card.spacing))] if card.spacing else []),
         ("kind", card.kind),
         ("scale", card.scale),
     ]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from kaadar.classes.labelled import NO_CLASS, DataSet, from_chunks
 from kaadar.classes.model import Model
@@ -43,5 +42,5 @@ def draw_repetitions(model: Model[Any], sheet: Path | None) -> None:
 
 def for_negatives(layout: Layout) -> Layout:
     """Negatives have no labels, and may be larger than the model's frames."""
-    model = layout.model and msgspec.structs.replace(layout.model, crop=True)
+    model = layout.model and layout.model.of_any_size()
     return replace(layout, model=model, label_array=None)

@@ -17,6 +17,7 @@ from kaadar.client.core.pipeline import Pipeline, Supply
 from kaadar.client.core.requests import Exchange
 from kaadar.errors import KaadarError
 from kaadar.model.frames import Array, as_numbers
+from kaadar.stream.decisions import Place
 from kaadar.wire import protocol
 
 
@@ -26,6 +27,7 @@ class Producer:
     `timeout` is how many seconds the server may stay silent while it owes an answer. Frames that
     a lost connection leaves unanswered are sent again. With `drop_oldest`, `send` never waits:
     when too many frames are unanswered it drops the oldest, and counts them in `dropped`.
+    With `quiet`, its decisions are neither published nor recorded.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class Producer:
         *,
         timeout: float = 10.0,
         drop_oldest: bool = False,
+        quiet: bool = False,
         key: str | Path | None = None,
         server_key: str | Path | None = None,
     ) -> None:
@@ -43,7 +46,7 @@ class Producer:
         self.name = protocol.UNNAMED + sender.hex() if stream is None else stream
         protocol.check_stream_name(self.name)
         self._next_seq = 0
-        self._drops_oldest = drop_oldest
+        self._drops_oldest, self._is_quiet = drop_oldest, quiet
         self._pipelines: list[Pipeline] = []
         self._connection = Connection(endpoint, timeout, key, server_key)
         # A script that forgets to close still delivers its last frames.
@@ -77,7 +80,12 @@ class Producer:
         self._connection.requests.raise_refusals()
 
     def _submit(
-        self, frames: Array, awaited: bool, time: float | None = None, errors: bool = False
+        self,
+        frames: Array,
+        awaited: bool,
+        time: float | None = None,
+        errors: bool = False,
+        place: Place | None = None,
     ) -> Exchange:
         frames = for_the_wire(frames)
         request = protocol.Request(
@@ -91,6 +99,8 @@ class Producer:
             self._sender,
             len(frames),
             errors=errors,
+            place=place,
+            quiet=self._is_quiet,
         )
         self._next_seq += len(frames)  # first, so that an interrupt can never repeat a number
         try:

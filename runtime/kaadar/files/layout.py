@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from kaadar.errors import DataError, FrameError, KaadarError
+from kaadar.errors import DataError, FrameError, KaadarError, SceneError
 from kaadar.files.axes import Arranged, fit_axes, infer_axes, plain_axes
 from kaadar.files.captures import RECORDED_RATE, Capture, as_wanted, find_captures, from_array
 from kaadar.files.formats import OPENERS, opener_for
@@ -115,16 +115,19 @@ def open_frames(path: Path, layout: Layout) -> Iterator[list[FrameFile]]:
         raise DataError(
             f"cannot read {path}: its suffix is none of {known} or MSTAR's three digits{hint}"
         )
+    with naming_faults(path), ExitStack() as resources:
+        named = opener(path, resources)
+        parts = _raw(path, named, layout) or _arrange(named, layout, path.suffix.lower() == ".mat")
+        for part in parts:
+            _check(part, layout)
+        rate = _recorded_rate(named)
+        yield [replace(part, rate=rate) for part in parts] if rate else parts
+
+
+@contextmanager
+def naming_faults(path: Path) -> Iterator[None]:
     try:
-        with ExitStack() as resources:
-            named = opener(path, resources)
-            parts = _raw(path, named, layout) or _arrange(
-                named, layout, path.suffix.lower() == ".mat"
-            )
-            for part in parts:
-                _check(part, layout)
-            rate = _recorded_rate(named)
-            yield [replace(part, rate=rate) for part in parts] if rate else parts
+        yield
     except ModuleNotFoundError:
         raise
     except Exception as error:  # each library has its own ways to fail on a corrupt file
@@ -154,7 +157,7 @@ def _raw(path: Path, named: Mapping[str, Stored], layout: Layout) -> list[FrameF
     captures = find_captures(path, named, layout.radar, wanted)
     if not captures and (radar := layout.radar or wanted):
         named = with_parts_joined({n: as_complex_if_records(each) for n, each in named.items()})
-        captures = [from_array(named[_choose(named, layout)[0]], radar)]
+        captures = [from_array(named[choose_arrays(named, layout)[0]], radar)]
     if wanted:
         whose = "the model" if layout.model else "the first capture"
         captures = [as_wanted(each, wanted, whose) for each in captures]
@@ -173,7 +176,7 @@ def _check(part: FrameFile, layout: Layout) -> None:
         try:
             check_shape(part.row_shape[-3:], layout.model)
         except FrameError as error:
-            if part.is_picture and part.row_shape[0] == 1:
+            if isinstance(error, SceneError) or (part.is_picture and part.row_shape[0] == 1):
                 raise
             raise DataError(f"{error}; if its axes lie otherwise, name them with --axes") from error
     if part.labels is not None and len(part.labels) != part.rows:
@@ -194,7 +197,7 @@ def _arrange(named: Mapping[str, Stored], layout: Layout, is_matlab: bool) -> li
         raise DataError(f"it has no array {label_array!r} of labels, only {_listing(named)}")
     if label_array in layout.arrays:
         label_array = None
-    names = _choose({n: array for n, array in named.items() if n != label_array}, layout)
+    names = choose_arrays({n: array for n, array in named.items() if n != label_array}, layout)
     arrays = [named[name] for name in names]
     if any(array.shape != arrays[0].shape for array in arrays):
         raise DataError(f"channels must share one shape, but it has {_listing(named)}")
@@ -303,7 +306,7 @@ def _unfold(
     )
 
 
-def _choose(named: Mapping[str, Stored], layout: Layout) -> list[str]:
+def choose_arrays(named: Mapping[str, Stored], layout: Layout) -> list[str]:
     numeric = [name for name, array in named.items() if array.dtype.kind in "uifcb" and array.shape]
     if layout.arrays:
         if missing := [name for name in layout.arrays if name not in numeric]:

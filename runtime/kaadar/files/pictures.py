@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kaadar.files.stored import check_frame_size, check_loadable
+from kaadar.files.stored import SCAN_IT, check_frame_size, check_loadable
 from kaadar.model.frames import Array, fill_missing
 
 PAGES = "pages"
@@ -22,7 +22,7 @@ def open_picture(path: Path, resources: ExitStack) -> dict[str, Array]:
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our limit is lower
             image = resources.enter_context(Image.open(path, formats=("JPEG", "PNG", "PPM", "BMP")))
     except Image.DecompressionBombError as error:
-        raise ValueError("it has more pixels than the limit for a frame") from error
+        raise ValueError(f"it has more pixels than the limit for a frame; {SCAN_IT}") from error
     check_frame_size(image.size[::-1])
     decoder, _, offset, settings = image.tile[0]
     # Pillow would cut 16-bit colour down to 8 bits.
@@ -66,26 +66,32 @@ def open_tiff(path: Path, resources: ExitStack) -> dict[str, Array]:
             stack, channels = series.asarray(), series.axes.find("C")
             stack = np.moveaxis(stack, channels, -3) if channels >= 0 else stack[..., None, :, :]
             return {PAGES: fill_missing(stack.reshape(-1, *stack.shape[-3:]))}
-    pages = [_planes(page) for page in file.pages if page.keyframe and not _is_extra(page.keyframe)]
+    pages = [_planes(page) for page in file.pages if page.keyframe and not is_extra(page.keyframe)]
     if len({page.shape for page in pages}) != 1:
         raise ValueError("its pages are missing or differ in shape")
     return {PAGES: fill_missing(np.stack(pages))}
 
 
-def _is_extra(info: Any) -> bool:
+def is_extra(info: Any) -> bool:
     return bool(info.is_reduced or info.is_mask)  # a thumbnail, or which pixels are valid
 
 
 def _planes(page: Any) -> Array:
-    """One page's bands, with NaN where the file says that it has no data."""
+    info, pixels = page.keyframe, page.asarray()
+    samples = np.moveaxis(pixels, info.axes.index("S"), 0) if "S" in info.axes else pixels[None]
+    return planes_of(info, samples)
+
+
+def planes_of(info: Any, samples: Array) -> Array:
+    """The bands of a TIFF page's samples, with NaN where the file says that it has no data."""
     from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-    info, pixels = page.keyframe, page.asarray()
     if info.photometric == PHOTOMETRIC.PALETTE and info.colormap is not None:
-        return _grey_once(info.colormap[:, pixels])
-    planes = np.moveaxis(pixels, info.axes.index("S"), 0) if "S" in info.axes else pixels[None]
+        return _grey_once(info.colormap[:, samples[0]])
+    planes = samples
     roles = [EXTRASAMPLE.UNSPECIFIED] * (len(planes) - len(info.extrasamples))
-    planes = planes[np.array([*roles, *info.extrasamples]) == EXTRASAMPLE.UNSPECIFIED]  # no alpha
+    if info.extrasamples:  # alpha is no band
+        planes = planes[np.array([*roles, *info.extrasamples]) == EXTRASAMPLE.UNSPECIFIED]
     if GDAL_NODATA in info.tags:
         mark = float(info.tags[GDAL_NODATA].value)
         with np.errstate(over="ignore"):  # the least float32 is usually written with six digits
@@ -95,7 +101,7 @@ def _planes(page: Any) -> Array:
         if missing.any():
             planes = np.where(missing, np.nan, planes.astype(np.result_type(planes, np.float32)))
     if info.photometric == PHOTOMETRIC.MINISWHITE:
-        is_whole = pixels.dtype.kind in "ub"
+        is_whole = samples.dtype.kind in "ub"
         planes = (2**info.bitspersample - 1 if is_whole else np.nanmax(planes)) - planes
     return planes if info.photometric == PHOTOMETRIC.MINISBLACK else _grey_once(planes)
 

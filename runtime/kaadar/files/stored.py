@@ -14,6 +14,8 @@ from kaadar.text import dimensions
 MAX_FRAME_VALUES = 2**26
 MAX_LOADED_BYTES = 2**30  # of what cannot be read a slice at a time
 
+SCAN_IT = "`kaadar scan` reads a larger scene of one channel, or any TIFF"
+
 _COMPLEX_FIELDS = [("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q")]
 
 
@@ -90,7 +92,8 @@ def as_complex_if_records(array: Stored) -> Stored:
 def check_frame_size(shape: tuple[int, ...]) -> None:
     if math.prod(shape) > MAX_FRAME_VALUES:
         raise ValueError(
-            f"a frame of {dimensions(shape)} is past the limit of {MAX_FRAME_VALUES} values"
+            f"a frame of {dimensions(shape)} is past the limit of {MAX_FRAME_VALUES} values; "
+            + SCAN_IT
         )
 
 

@@ -1,6 +1,5 @@
 """What a data set holds, in figures and as a contact sheet."""
 
-import io
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -10,10 +9,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from kaadar.atomic import write_atomically
 from kaadar.files.datasets import Chunk
 from kaadar.files.scale import ScaleVote
 from kaadar.model.frames import Array, as_float32
+from kaadar.plotting import write_picture
 from kaadar.text import printable
 
 TILE = 96
@@ -85,9 +84,7 @@ class Survey:
             step = max(len(each.tiles) / COLUMNS, 1)
             for column in range(min(len(each.tiles), COLUMNS)):
                 sheet.paste(each.tiles[int(column * step)], (column * (TILE + 2), top + 16))
-        content = io.BytesIO()
-        sheet.save(content, "PNG")
-        write_atomically(path, content.getbuffer())
+        write_picture(sheet, path)
 
 
 def thumbnail(frame: Array) -> Image.Image:

@@ -1,5 +1,6 @@
 """What a model file says about itself."""
 
+import sys
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -35,6 +36,9 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
     front_end: FrontEnd | None = None  # frames come raw, and `shape` is that of their maps
     profiled: bool = False  # a window holds each frame's Doppler and range profiles
     rate: float | None = None  # the frames a second that a window was learnt at
+    # Of its training frames. A file from before this was noted is taken to have had chips.
+    largest: tuple[int, int] = (256, 256)
+    spacing: tuple[float, float] | None = None  # metres between their rows, and their columns
 
     @property
     def row_shape(self) -> tuple[int, int, int]:
@@ -58,6 +62,10 @@ class Intake(msgspec.Struct, frozen=True, kw_only=True):
         if self.profiled:
             return self.window, self.row_shape[-1]
         return self.shape if self.window == 1 else (self.window, *self.shape)
+
+    def of_any_size(self) -> "Intake":
+        """With this, even a whole scene is a frame."""
+        return msgspec.structs.replace(self, crop=True, largest=(sys.maxsize, sys.maxsize))
 
     def as_plain_frames(self) -> "Intake":
         """With this, `prepare` only crops and scales a formed map."""

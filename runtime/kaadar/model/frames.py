@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kaadar.errors import FrameError
+from kaadar.errors import FrameError, SceneError
 from kaadar.model.card import ANY_SHAPE, Intake, Scale, sizes_taken
 from kaadar.motion.profiles import profiles_of
 from kaadar.radar.maps import check_raw, form_maps
@@ -46,7 +46,20 @@ def check_shape(shape: tuple[int, ...], intake: Intake) -> tuple[int, int, int]:
             f"the frame is {dimensions(given)} (channels x height x width), but the model "
             f"takes {sizes_taken(intake)}"
         )
+    if _is_scene(given, intake) and (given[1] > intake.largest[0] or given[2] > intake.largest[1]):
+        raise SceneError(
+            f"the frame is {dimensions(given[1:])}, which is a whole scene to a model of "
+            f"{dimensions(wanted[1:])}; find its objects with `kaadar scan`, `Classifier.scan` or "
+            "`send --scan`, or crop it yourself"
+        )
     return given
+
+
+def _is_scene(shape: tuple[int, ...], intake: Intake) -> bool:
+    is_large = (
+        shape[-2] > SCENE_SIDES * intake.shape[1] and shape[-1] > SCENE_SIDES * intake.shape[2]
+    )
+    return is_large and intake.window == 1 and not intake.front_end
 
 
 def check_format(shape: tuple[int, ...], dtype: str, intake: Intake) -> None:
@@ -82,12 +95,7 @@ def centre_pad(frames: Frames, height: int, width: int) -> Frames:
 def cut_up_scenes(frames: Array, intake: Intake) -> Array:
     """(N, channels, height, width) frames or, if they are scenes, the tiles that cover them."""
     (*_, rows, columns), (channels, height, width) = frames.shape, intake.shape
-    if (
-        intake.front_end
-        or intake.window > 1
-        or rows <= SCENE_SIDES * height
-        or columns <= SCENE_SIDES * width
-    ):
+    if not _is_scene(frames.shape, intake):
         return frames
     frames = centre_crop(frames, rows - rows % height, columns - columns % width)
     tiles = frames.reshape(-1, channels, rows // height, height, columns // width, width)

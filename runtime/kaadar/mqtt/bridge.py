@@ -10,8 +10,9 @@ from kaadar.client.blocking.subscriber import Subscriber
 from kaadar.client.subscription import Item
 from kaadar.errors import NoAnswerError
 from kaadar.mqtt.broker import Broker
-from kaadar.mqtt.topics import OFFLINE, ONLINE, Device, Topics
+from kaadar.mqtt.topics import ONLINE, Device, Topics
 from kaadar.stream.decisions import Decision, Event
+from kaadar.text import some
 from kaadar.wire import protocol
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,9 @@ class Bridge:
         except NoAnswerError as error:
             log.warning("%s", error)
             return None
-        log.info("following the server's %s", "events" if events else "movement")
+        log.info(
+            "listening for %s at %s", "events" if events else "movement", some(subscriber.alive)
+        )
         return subscriber
 
     def _pass_on(self, event: Event) -> None:
@@ -102,9 +105,9 @@ class Bridge:
             self._update(name)
             if name not in present:
                 self._forget_if_unnamed(name)
-        # An earlier bridge that was killed has left its streams online.
         known = {self._topics.bridge, *map(self._topics.availability, self._devices)}
-        self._broker.hold(dict.fromkeys(self._broker.online - known, OFFLINE))
+        for topic in self._broker.online - known:
+            self._broker.hold(self._topics.left_behind(topic))
         self._broker.online.clear()
         self._broker.hold({self._topics.bridge: ONLINE})
         if not self._decisions and any(status.card.profiled for status in statuses):

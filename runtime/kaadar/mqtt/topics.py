@@ -38,6 +38,10 @@ class Topics:
     def availability(self, stream: str) -> str:
         return f"{self._of(stream)}/availability"
 
+    def left_behind(self, availability: str) -> dict[str, str]:
+        """For a stream that a killed bridge has left online."""
+        return {availability: OFFLINE, f"{availability.rpartition('/')[0]}/moving": ""}
+
     def gesture(self, event: Event) -> tuple[str, str]:
         """Home Assistant makes attributes of the keys beside `event_type`."""
         message = {"event_type": event.label, **msgspec.to_builtins(event)}
@@ -47,7 +51,7 @@ class Topics:
         """By topic. An empty payload takes away what an earlier model had."""
         base, card = self._of(stream), device.card
         messages = dict(self._discovery(stream, card))
-        if device.label:
+        if device.label and set(card.classes) - set(card.gestures):
             messages[base] = json.dumps(msgspec.to_builtins(device.label))
         if card.profiled:
             messages[f"{base}/moving"] = "ON" if device.is_moving else "OFF"

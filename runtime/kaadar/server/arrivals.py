@@ -8,6 +8,7 @@ from typing import final
 import msgspec
 
 from kaadar.errors import RefusedError
+from kaadar.stream.decisions import Place
 from kaadar.text import dimensions
 from kaadar.wire.protocol import ITEM_BYTES, MAX_NAME
 
@@ -46,6 +47,8 @@ class FrameBlock(msgspec.Struct, gc=False):
     errors: bool = False  # its decisions list every class's error
     serial: int | None = None  # see `Request`
     answered: int = 0
+    place: Place | None = None
+    quiet: bool = False
 
     def rejected(self, error: RefusedError) -> "Rejection":
         error = RefusedError(error.code, error.message)  # the traceback would keep the frames alive

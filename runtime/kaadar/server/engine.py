@@ -21,7 +21,7 @@ from kaadar.server.streams import LiveStream, StreamTable
 from kaadar.stream.deciding import Run, decide, unscored
 from kaadar.stream.decisions import Decision, Event, decision_size
 from kaadar.stream.settings import SPOTTING
-from kaadar.wire.protocol import VERSION, Answer
+from kaadar.wire.protocol import MAX_NAME, VERSION, Answer
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +152,9 @@ class Engine:
         if block.format is not self._format or block.errors is not self._errors:
             self._start_batch(block)
         stream = self.streams.by_name.get(block.stream)
-        if stream is None or stream.sender != block.sender or stream.peer != block.peer:
+        if block.quiet:  # it leaves no trace in any stream
+            stream = LiveStream(block.stream[:MAX_NAME], self.scorer.card, None, block.peer, now, 0)
+        elif stream is None or stream.sender != block.sender or stream.peer != block.peer:
             stream = self._claim(stream, block, now)
         stream.seen = now
         seq, count, time = block.seq, block.count, block.time
@@ -240,11 +242,17 @@ class Engine:
                 decisions = unscored(run, "shed", self.scorer.id)
             else:
                 decisions = decided[taken : (taken := taken + block.count)]
-            if run[0] is not stream:
+            if block.place:
+                for decision in decisions:
+                    decision.place = block.place
+            if block.quiet:
+                self.ledger.add(block.peer, *_tally(decisions))
+            elif run[0] is not stream:
                 stream = run[0]
                 own_blocks, own_decisions = self._decided.setdefault(stream, ([], []))
-            own_blocks.append(block)
-            own_decisions += decisions
+            if not block.quiet:
+                own_blocks.append(block)
+                own_decisions += decisions
             if block.serial is not None:
                 size = block.count * decision_size(block.errors * len(self.scorer.card.classes))
                 self._resends.keep(block.sender, block.serial, decisions, size)
@@ -306,7 +314,8 @@ class Engine:
                 cause = decisions[-1].reason or "they were shed, being older than --max-age"
                 who, is_all = f"the stream {stream.name!r}", stream.frames == len(decisions)
                 self.faults.note(stream.name, who, len(decisions), cause, stream.seen, is_all)
-            events = stream.observe(decisions)
+            # Successive objects of a scene are no looks at one thing, and have no stable label.
+            events = stream.observe(decisions, is_tracked=not blocks[-1].place)
             self.ledger.total.events += len(events)
             self._results.append(Result(stream.name, self.scorer.card, blocks, decisions, events))
             if stream.spotter and stream.spotter.strange:

@@ -1,10 +1,20 @@
 """What the runtime says about a frame, and about a stream."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 State = Literal["known", "unknown", "filling", "shed", "refused"]
+
+
+class Place(msgspec.Struct, omit_defaults=True, gc=False):
+    """Where in a scene a chip was cut. The server only hands it back."""
+
+    row: int
+    column: int
+    scene: Annotated[str, msgspec.Meta(max_length=256)] | None = None
+    x: float | None = None  # on the map
+    y: float | None = None
 
 
 class Decision(msgspec.Struct, omit_defaults=True, gc=False):
@@ -23,6 +33,7 @@ class Decision(msgspec.Struct, omit_defaults=True, gc=False):
     errors: dict[str, float] | None = None  # per class, on request
     rest: bool = False  # known to be no class: a pause, or a gesture's lead-in or lead-out
     moving: bool = False  # something has moved within the hold time
+    place: Place | None = None  # as its sender gave it
 
 
 class Event(msgspec.Struct, omit_defaults=True):

@@ -77,14 +77,14 @@ class StreamState:
         self.frames, self.lost = self.frames - count, self.lost + count
         return lost
 
-    def observe(self, decisions: list[Decision]) -> list[Event]:
+    def observe(self, decisions: list[Decision], is_tracked: bool = True) -> list[Event]:
         """Take in the stream's next decisions, and give the events that they make."""
         states = [decision.state for decision in decisions if decision.state != "known"]
         unknown = states.count("unknown")
         if classified := len(decisions) - len(states) + unknown:
             self._classified = min(self._classified + classified, max(RECENT_FRAMES, classified))
             self.unknown_share += (unknown - self.unknown_share * classified) / self._classified
-        events = self.tracker.observe(decisions)
+        events = self.tracker.observe(decisions) if is_tracked else []
         if self.spotter and self.spotter.events:
             events = sorted(events + self.spotter.events, key=lambda event: event.seq)
             self.spotter.events = []

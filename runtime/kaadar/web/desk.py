@@ -26,6 +26,7 @@ from kaadar.web.review import Review
 from kaadar.web.scope import Scope
 from kaadar.web.settings import PAGE
 from kaadar.web.workshop import Change, Workshop
+from kaadar.wire.protocol import UNNAMED
 from kaadar.wire.status import Status
 
 Outcome = TypeVar("Outcome")
@@ -84,7 +85,8 @@ class Desk:
     def live(self, seen: dict[str, int]) -> dict[str, Any]:
         """What has come since a browser's last update. `seen` keeps its place in each stream."""
         known = self._status.streams if self._status else {}
-        views = [scope.view(seen.get(name)) for name, scope in self._scopes.items()]
+        scopes = sorted(self._scopes.values(), key=lambda scope: scope.is_silent)
+        views = [scope.view(seen.get(scope.name)) for scope in scopes]
         seen.clear()
         for view in views:
             seen[view["name"]] = view["count"]
@@ -103,8 +105,9 @@ class Desk:
         """Start to record a class or, with no name, the empty room."""
         card = self._changeable()
         if self._lesson:
-            raise SettingError("something else is being taught; finish or cancel that first")
-        name = None if name is None else new_class_name(name)
+            what = self._lesson.name or "what is nothing"
+            raise SettingError(f"{what} is being taught; finish or cancel that under Teach first")
+        name = None if name is None else _class_for(new_class_name(name), card)
         is_gesture = name in card.gestures if name in card.classes else gesture and card.profiled
         self._lesson = Lesson(name, bool(name and is_gesture), stream, card)
 
@@ -183,11 +186,7 @@ class Desk:
     def _follow(self, passage: Passage) -> None:
         name, card = passage.stream, self._model.card
         if name not in self._scopes:
-            # A sender that is given no name takes a new one each time, and the old would pile up.
-            for silent in [scope.name for scope in self._scopes.values() if scope.is_silent]:
-                del self._scopes[silent]
-            if len(self._scopes) > PAGE.most_streams:
-                del self._scopes[next(iter(self._scopes))]
+            self._make_room()
             self._scopes[name] = Scope(name, card)
         scope = self._scopes[name]
         rows = scope.take(passage, self._on_maps, card)
@@ -196,6 +195,15 @@ class Desk:
             self._lesson.take(scope, rows)
         for event in passage.events[-PAGE.events_shown :]:
             self._events.appendleft({**msgspec.structs.asdict(event), "time": now()})
+
+    def _make_room(self) -> None:
+        """A sender that is given no name takes a new one each time, and the old would pile up."""
+        silent = [name for name, scope in self._scopes.items() if scope.is_silent]
+        gone = [name for name in silent if name.startswith(UNNAMED)]
+        if not gone and len(self._scopes) >= PAGE.most_streams:
+            gone = (silent or list(self._scopes))[:1]
+        for name in gone:
+            del self._scopes[name]
 
     def _changeable(self) -> Card:
         if self._busy:
@@ -231,6 +239,15 @@ class Desk:
                 await self.changed.wait()
         finally:
             self._busy = None
+
+
+def _class_for(name: str, card: Card) -> str:
+    """A phone puts a capital in front of what is typed, and that is no new class."""
+    if name in card.classes:
+        return name
+    if name.casefold() in ("unknown", "rest", "none"):
+        raise SettingError(f"{name!r} would be mistaken for no class; choose another name")
+    return next((each for each in card.classes if each.casefold() == name.casefold()), name)
 
 
 def _by_stream(passages: list[Passage]) -> list[Passage]:

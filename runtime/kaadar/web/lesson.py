@@ -61,7 +61,9 @@ class Lesson:
             "name": self.name,
             "gesture": self.is_gesture,
             "recording": self.is_recording,
+            "stream": self._scope.name if self._scope else self._wanted,
             "frames": self._frames,
+            "full": self._frames == self._most,
             "count": self._count if self.is_recording else len(self.kept),
             "examples": [(each.id, each.id not in self.dropped) for each in self.examples],
         }

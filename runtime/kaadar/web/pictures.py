@@ -1,7 +1,5 @@
 """Maps and Doppler over time as shades from 0 to 255, which the page colours."""
 
-import io
-
 import msgspec
 import numpy as np
 from PIL import Image
@@ -10,7 +8,7 @@ from kaadar.model.card import Intake
 from kaadar.model.frames import Array
 from kaadar.motion.profiles import profiles_of
 from kaadar.motion.settings import MOTION, profile_bins
-from kaadar.plotting import PALETTE
+from kaadar.plotting import PALETTE, as_png
 from kaadar.web.settings import PAGE
 
 LEAST_DEPTH = 3.0  # nepers that a radar's map spans, so that noise alone stays dark
@@ -62,10 +60,6 @@ def thumbnail(rows: Array, intake: Intake, is_doppler: bool) -> bytes:
         shades = as_shades(doppler_levels(profiles, profiles))
     else:
         shades = as_shades(map_levels(rows[-1], intake, is_doppler))
-    image, content = (
-        Image.frombytes("P", (shades.width, shades.height), shades.values),
-        io.BytesIO(),
-    )
+    image = Image.frombytes("P", (shades.width, shades.height), shades.values)
     image.putpalette(PALETTE)
-    image.save(content, "PNG")
-    return content.getvalue()
+    return as_png(image)

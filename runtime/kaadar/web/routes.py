@@ -2,10 +2,12 @@
 
 import asyncio
 import inspect
+import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
@@ -47,7 +49,8 @@ def make_app(desk: Desk, setup: Setup) -> web.Application:
         return web.Response(body=content, content_type="image/png", headers=headers)
 
     async def model(request: web.Request) -> web.Response:
-        headers = {"Content-Disposition": 'attachment; filename="model.onnx"'}
+        name = quote(os.fsencode(desk.workshop.path.name))
+        headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}
         return web.Response(body=desk.workshop.path.read_bytes(), headers=headers)
 
     app = web.Application(

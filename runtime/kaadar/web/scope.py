@@ -34,6 +34,7 @@ class Scope:
         self._doppler: deque[Array] = deque(maxlen=PAGE.strip_frames)
         self._latest: tuple[Array, Decision] | None = None
         self._scores: dict[str, float] = {}
+        self._announced: tuple[int, str | None] = (0, None)  # the latest gesture, by frame count
 
     @property
     def stride(self) -> float:
@@ -47,6 +48,7 @@ class Scope:
         self._forget_old_rows()
         self.card, self.is_silent = card, any(event.silent for event in passage.events[-1:])
         self._state.adopt(scorer.card)
+        gestures = [event.label for event in passage.events if event.start is not None]
         new, decisions = [np.empty((0, *card.row_shape), np.float32)], iter(passage.decisions)
         for frames in _arrays(passage.frames):
             own = list(islice(decisions, len(frames)))
@@ -56,6 +58,8 @@ class Scope:
                     new.append(self._add(frames[kept], [own[at] for at in kept], scorer))
             except FrameError:  # the server has swapped models a moment before the page
                 continue
+        if gestures:
+            self._announced = self._count, gestures[-1]
         return np.concatenate(new)
 
     def cut(self, start: int, stop: int) -> tuple[Array, int]:
@@ -76,6 +80,8 @@ class Scope:
             view["is_whole"] = is_whole = not seen or seen > self._count
             new = recent if is_whole else recent[(seen or 0) - self._count :]
             view["doppler"] = pictures.as_shades(pictures.doppler_levels(new, recent))
+        if seen and self._announced[0] > seen:
+            view["gesture"] = self._announced[1]
         return view | {"scores": list(self._scores.items())}
 
     def _add(self, frames: Array, decisions: list[Decision], scorer: Scorer) -> Array:

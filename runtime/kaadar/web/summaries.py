@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kaadar.classes.account import ALARMS, rates
+from kaadar.classes.account import rates
 from kaadar.classes.settings import HARM
 from kaadar.model.card import LAST_CHANGE, sizes_taken
 from kaadar.model.scorer import Scorer
@@ -50,7 +50,7 @@ def of_change(change: Change) -> dict[str, Any]:
             for name, own in after.classes.items()
         ],
         "alarms": [
-            {"name": ALARMS[kind], "before": before.false_alarms.get(kind), "after": share}
+            {"before": before.false_alarms.get(kind), "after": share}
             for kind, share in after.false_alarms.items()
             if kind in ("negatives", "rest")
         ],

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 from kaadar.errors import RefusedError
-from kaadar.stream.decisions import Decision, Event
+from kaadar.stream.decisions import Decision, Event, Place
 
 VERSION = 1
 DEFAULT_FRAMES = "tcp://127.0.0.1:5555"
@@ -51,6 +51,8 @@ class Request(msgspec.Struct, omit_defaults=True, gc=False):
     op: str | None = None
     serial: Natural | None = None  # rises with each new request of a sender; a resend repeats it
     answered: Natural = 0  # the sender has no more use for the answers below this serial
+    place: Place | None = None  # of a lone chip in its scene
+    quiet: bool = False  # a trial: its decisions are for the sender alone
 
 
 class Problem(msgspec.Struct):

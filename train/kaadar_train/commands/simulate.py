@@ -15,6 +15,8 @@ from kaadar_train.simulator import write_data_set
 def command(folder: Path, gestures: bool, seed: int) -> None:
     """Write four vehicles to FOLDER/train and FOLDER/test, and an aircraft to FOLDER/unseen.
 
+    FOLDER/scene.png holds all five.
+
     With --gestures, write four gestures and an unseen fifth in the same way.
     """
     write, unit = (write_captures, "repetitions") if gestures else (write_data_set, "chips")

@@ -80,6 +80,7 @@ def command(
     from kaadar.classes.labelled import NO_LABEL
     from kaadar.cli.reading import draw_repetitions, read_data_set, read_files, read_negatives
     from kaadar.files.front_ends import plan_from_files
+    from kaadar.files.geography import common_spacing
     from kaadar.files.listing import find_labelled
     from kaadar_train.checkpoint.file import save
     from kaadar_train.training import Options, train_model, window_frames
@@ -89,6 +90,7 @@ def command(
     with open_frames(files[0].path, layout) as parts:
         rate = layout.rate_of(parts[0])
     choices |= {"front_end": front_end, "rate": rate, "window": window_frames(window, rate)}
+    choices["spacing"] = common_spacing([file.path for file in files])
     layout = replace(layout, front_end=front_end, window=choices["window"])
     frames = read_files(files, layout)
     if unlabelled:

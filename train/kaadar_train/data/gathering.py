@@ -42,7 +42,7 @@ def gather(
         data, scale = _with_scale(data, scale)
     names: dict[Shape, list[str]] = defaultdict(list)
     not_pictures: set[Shape] = set()
-    smallest, padded = (size[0], size[-1]) if size else (0, 0), 0
+    smallest, largest, padded = (size[0], size[-1]) if size else (0, 0), (0, 0), 0
     for labelled in data:
         channels, height, width = labelled.frames.shape[1:]
         shape = (channels, height, width) if size is None else (channels, size[0], size[-1])
@@ -51,7 +51,8 @@ def gather(
         assumed = scale or ("magnitude" if is_complex else "db")
         intake = Intake(shape=shape, window=window, crop=size is not None, scale=assumed)
         rate = (rate or labelled.rate) if window > 1 else None
-        intake = msgspec.structs.replace(intake, profiled=bool(motions), rate=rate)
+        largest = max(largest[0], height), max(largest[1], width)
+        intake = msgspec.structs.replace(intake, profiled=bool(motions), rate=rate, largest=largest)
         if size is not None:
             smallest = min(smallest[0], height), min(smallest[1], width)
             padded += len(labelled.frames) * (height < shape[1] or width < shape[2])

@@ -2,7 +2,6 @@
 
 import base64
 import heapq
-import io
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +12,14 @@ import numpy as np
 from kaadar.atomic import write_atomically
 from kaadar.classifier import Classifier
 from kaadar.evaluation.accuracy import Evaluation, novelties
+from kaadar.evaluation.occlusion import draw_explanation, explain
 from kaadar.evaluation.outcomes import Case
-from kaadar.files.survey import thumbnail
 from kaadar.model.frames import Array, prepare
+from kaadar.plotting import as_png
 from kaadar.text import printable
 from kaadar_train.report import charts
 
-MISTAKES = 24
+MISTAKES = 16
 MAPPED = 1500
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
@@ -86,12 +86,8 @@ class Report:
         write_atomically(path, page.encode())
 
     def _picture(self, case: Case) -> str:
-        """What the model saw of a frame or, of a window, its profiles or where it changed."""
-        frames, content = self._seen(case), io.BytesIO()
-        if self._classifier.card.profiled:
-            frames = frames.T[None, None] - frames.min()
-        thumbnail(frames[0] if len(frames) == 1 else frames.std(axis=0)).save(content, "PNG")
-        return _address(content.getvalue())
+        explanation = explain(self._classifier, self._seen(case))
+        return _address(as_png(draw_explanation(explanation, self._classifier.card, case.name)))
 
     def _seen(self, case: Case) -> Array:
         card = self._classifier.card

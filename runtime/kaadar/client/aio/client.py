@@ -17,7 +17,7 @@ from kaadar.client.core.pipeline import LiveSupply, Supply
 from kaadar.client.producer import Producer
 from kaadar.errors import NoAnswerError
 from kaadar.model.frames import as_numbers
-from kaadar.stream.decisions import Decision
+from kaadar.stream.decisions import Decision, Place
 
 
 class Client(Producer):
@@ -28,9 +28,11 @@ class Client(Producer):
         self._connection.link.before_closing = self._bell.ring
         self._reader: LiveSupply | None = None
 
-    async def classify(self, frame: ArrayLike, *, errors: bool = False) -> Decision:
+    async def classify(
+        self, frame: ArrayLike, *, errors: bool = False, place: Place | None = None
+    ) -> Decision:
         """Send one frame and wait for its decision."""
-        exchange = self._submit(as_numbers(frame)[None], True, None, errors)
+        exchange = self._submit(as_numbers(frame)[None], True, None, errors, place)
         await self._until(exchange.is_settled)
         return exchange.decisions()[0]
 

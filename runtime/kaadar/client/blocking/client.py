@@ -16,7 +16,7 @@ from kaadar.client.core.pipeline import Supply
 from kaadar.client.producer import Producer
 from kaadar.errors import NoAnswerError
 from kaadar.model.frames import as_numbers
-from kaadar.stream.decisions import Decision
+from kaadar.stream.decisions import Decision, Place
 
 
 class Client(Producer):
@@ -30,10 +30,12 @@ class Client(Producer):
     def _new_lock(self) -> None:
         self._lock = threading.RLock()  # a source may use the client from the thread that reads it
 
-    def classify(self, frame: ArrayLike, *, errors: bool = False) -> Decision:
+    def classify(
+        self, frame: ArrayLike, *, errors: bool = False, place: Place | None = None
+    ) -> Decision:
         """Send one frame and wait for its decision."""
         with self._lock:
-            exchange = self._submit(as_numbers(frame)[None], True, None, errors)
+            exchange = self._submit(as_numbers(frame)[None], True, None, errors, place)
             self._connection.wait_until(exchange.is_settled)
         return exchange.decisions()[0]
 

@@ -71,8 +71,10 @@ class Take:
     def finish(self) -> Path:
         """Pack it with the radar's settings and the frame rate."""
         self._file.close()
-        radar = self._front_end and msgspec.json.encode(self._front_end.radar)
-        facts = {RECORDED_RADAR: radar, RECORDED_RATE: self.rate and round(self.rate, 2)}
+        radar, rate = self._front_end and self._front_end.radar, self.rate and round(self.rate, 2)
+        if radar and rate and not radar.words:  # only TI's settings fix the rate
+            radar = msgspec.structs.replace(radar, frame_rate=rate)
+        facts = {RECORDED_RADAR: radar and msgspec.json.encode(radar), RECORDED_RATE: rate}
         with replacing(packed := self._path.with_suffix(".npz")) as file:
             arrays: dict[str, Array] = {name: np.array(v) for name, v in facts.items() if v}
             np.savez(file, frames=np.load(self._path, mmap_mode="r"), **arrays)  # type: ignore[arg-type]

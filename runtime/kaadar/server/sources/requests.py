@@ -69,6 +69,7 @@ def read_request(peer: Peer, payload: Payload) -> Arrival:
     return FrameBlock(
         peer, peer if sender == _NO_SENDER else sender, stream, seq, count, layout, data, time,
         request.reply, request.merge, request.errors, request.serial, request.answered,
+        request.place, request.quiet,
     )  # fmt: skip
 
 

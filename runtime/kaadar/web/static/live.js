@@ -4,14 +4,16 @@ import { $, $$, clock, counted, fill, make, write } from "./ui.js";
 
 const SCORE_OCTAVES = 4; // across a bar, with the threshold in the middle
 const LINGER_MS = 1200; // a gesture fits for a few frames only, too briefly to be read
+const REPLAY_RATE = 1000; // no sensor is this fast
 const cards = new Map();
 const bytes = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
 let palette;
 
-export function show({ model, endpoint, events }) {
+export function show({ model, endpoint, events, problems }) {
   palette = bytes(model.palette);
   write($("#frames"), model.frames.startsWith("raw") ? model.frames : `frames of ${model.frames}`);
-  write($("#rate"), String(Number((model.rate ?? 10).toPrecision(3))));
+  write($("#no-stream h2"), problems.length ? "No usable frames are arriving" : "No sensor is sending yet");
+  write($("#rate"), String(Number((model.rate ?? 30).toPrecision(3))));
   for (const span of $$(".endpoint")) write(span, endpoint);
   fill($("#events"), events, () => events.map(eventRow));
 }
@@ -23,6 +25,7 @@ export function draw({ streams, others }, model) {
     cards.delete(name);
   }
   for (const stream of streams) drawStream(cards.get(stream.name) ?? addCard(stream.name), stream, model);
+  streams.forEach(({ name }, place) => (cards.get(name).style.order = place - streams.length));
   $("#no-stream").hidden = streams.length > 0;
   write($("#others"), others && streams.length ? `The server also decides on ${counted(others, "stream")} not shown here.` : "");
 }
@@ -56,18 +59,22 @@ function drawStream(card, stream, model) {
   write($(".map figcaption", card), model.doppler ? "Range against speed" : "The latest frame");
   const map = $(".map canvas", card);
   paint(Object.assign(map, { width: stream.map.width, height: stream.map.height }), stream.map, 0);
-  $(".doppler", card).hidden = !stream.doppler;
+  card.classList.toggle("chips", !model.doppler);
+  write($(".legend", card), `A class is recognised when its bar ${model.window > 1 ? "stays past the mark for a moment" : "passes the mark"}.`);
   if (stream.doppler) scroll($(".doppler canvas", card), stream, model.strip);
-  if (!(Date.now() < card.heldUntil) || stream.scores.some(([, score]) => score >= 1)) {
+  if (!(Date.now() < card.heldUntil) || stream.gesture) {
     drawScores($(".scores", card), stream.scores);
   }
   if (stream.silent) return;
   write($(".facts", card), facts(stream));
   const { label, rest, moving, state } = stream.decision;
-  if (label) card.heldUntil = model.motion ? Date.now() + LINGER_MS : 0;
-  if (label) showVerdict(card, label, "good");
-  else if (Date.now() < card.heldUntil) return;
-  else if (rest) showVerdict(card, moving ? "Moving" : "At rest");
+  const isGesture = model.classes.some((each) => each.gesture && each.name === label);
+  if (stream.gesture) {
+    card.heldUntil = Date.now() + LINGER_MS;
+    showVerdict(card, stream.gesture, "good");
+  } else if (Date.now() < card.heldUntil) return;
+  else if (label && !isGesture) showVerdict(card, label, "good");
+  else if (rest || isGesture) showVerdict(card, moving ? "Moving" : "At rest");
   else showVerdict(card, state === "filling" ? "Starting" : "Unknown");
 }
 
@@ -77,7 +84,7 @@ function showVerdict(card, text, tone = "") {
 }
 
 function facts({ rate, status }) {
-  const pace = rate ? `${Number(rate.toPrecision(2))} frames a second` : "Frames are arriving";
+  const pace = rate && rate < REPLAY_RATE ? `${Number(rate.toPrecision(2))} frames a second` : "Frames are arriving";
   return `${pace}, ${status?.lost ? `${status.lost} of ${status.lost + status.frames}` : "none"} lost.`;
 }
 

@@ -15,7 +15,7 @@ export function show({ review }) {
 function draw() {
   for (const [place, isUnknown] of [["#unknowns", true], ["#announced", false]]) {
     const items = latest.filter((item) => (item.label === null) === isUnknown);
-    fill($(place), items, () => items.map(({ id, label, time }) => tile(id, label ?? clock(time), false, choose(id))));
+    fill($(place), items, () => items.map(({ id, label, time }) => tile(id, `${label ?? ""} ${clock(time)}`, false, choose(id))));
   }
   count();
 }

@@ -14,26 +14,27 @@ export function show({ model, lesson, account }) {
   $("#kinds").hidden = !model.motion;
   const hadFocus = form.contains(document.activeElement);
   form.hidden = Boolean(lesson);
-  const facts = lesson && [lesson.name, lesson.recording, lesson.examples, account];
+  const facts = lesson && [lesson.name, lesson.stream, lesson.recording, lesson.examples, account];
   fill($("#lesson"), facts, () => lesson && (lesson.recording ? recording : account ? verdict : examples)(lesson, account));
   if (lesson?.recording) showCount(lesson);
   if (lesson && hadFocus) $("#lesson button").focus();
 }
 
 export function offer(streams) {
-  const names = streams.filter((each) => !each.silent).map((each) => each.name);
+  const names = streams.map((each) => each.name).sort();
   $("#sources").hidden = names.length < 2;
-  fill(form.stream, names, () => names.map((name) => make("option", { value: name }, name)));
+  const option = (value, text) => make("option", { value }, text);
+  fill(form.stream, names, () => [option("", "Whichever sends first"), ...names.map((name) => option(name, name))]);
 }
 
-function recording({ name, gesture }) {
+function recording({ name, gesture, stream }) {
   const hint = gesture
     ? "Perform it, hold still for a second, and repeat. Vary your pace and your place a little."
     : name
       ? "Keep showing it, and let its angle and its place change."
       : "Let the room be as it usually is. Half a minute is a good start.";
   return [
-    make("h2", {}, name ? `Recording ${name}` : "Recording the empty room"),
+    make("h2", {}, `Recording ${name ?? "the empty room"}${stream ? ` from ${stream}` : ""}`),
     faint(hint),
     make("p", { id: "count", role: "status" }),
     gesture && make("progress", { max: ENOUGH, value: 0, ariaLabel: "Repetitions" }),
@@ -46,7 +47,7 @@ function showCount({ frames, count, gesture }) {
   if (gesture) $("#lesson progress").value = count;
 }
 
-function examples({ name, examples, count }) {
+function examples({ name, examples, count, frames, full, stream }) {
   const keep = (example) => (kept) => post("api/keep", { example, kept });
   const tiles = examples.map(([id, kept], at) => tile(id, `${at + 1}`, kept, keep(id)));
   return [
@@ -54,8 +55,11 @@ function examples({ name, examples, count }) {
     faint(
       examples.length
         ? `${count} of ${examples.length} will be learnt. Untick any that ${name ? "look unlike the others" : "show a class"}.`
-        : "Nothing was found. Check that the sensor is sending, and make the motion larger or nearer.",
+        : frames
+          ? "Nothing was found. Record for longer, and make a gesture larger or nearer."
+          : "No frames came. Check that the sensor is sending.",
     ),
+    stream && faint(`They come from ${stream}.${full ? " The recording was full, and ended by itself." : ""}`),
     row(count && button("Learn", () => post("api/learn"), "primary"), cancel("Start again")),
     make("div", { className: "tiles keeping" }, tiles),
   ];
@@ -63,9 +67,9 @@ function examples({ name, examples, count }) {
 
 function verdict({ name, examples }, { classes, alarms, confusions, harms }) {
   const taught = classes.find((each) => each.taught);
-  const title = harms.length ? "This would harm the model" : name ? `${name} is ready` : "The correction is ready";
+  const title = harms.length ? "This would harm the model" : name ? `${name} is ready` : "Ready to learn this as nothing";
   const accept = async () => {
-    if (await post("api/accept", {}, `${name ?? "The correction"} is now in use.`)) location.hash = "live";
+    if (await post("api/accept", {}, `${name ?? "The new model"} is now in use.`)) location.hash = "live";
   };
   const line = (text, { before, after }) =>
     make("tr", {}, make("th", { scope: "row" }, text), [before, after].map((share) => make("td", {}, share === null ? "–" : percent(share))));
@@ -83,7 +87,7 @@ function verdict({ name, examples }, { classes, alarms, confusions, harms }) {
       {},
       make("tr", {}, ["", "Now", "After"].map((text) => make("th", { scope: "col" }, text))),
       classes.map((each) => line(`${each.name} is right`, each)),
-      alarms.map((each) => line(`False alarms on ${each.name}`, each)),
+      alarms.map((each) => line(name ? "Moments of nothing that pass for a class" : "What you showed passes for a class", each)),
     ),
     row(
       !harms.length && button("Accept", accept, "primary"),
@@ -95,6 +99,6 @@ function verdict({ name, examples }, { classes, alarms, confusions, harms }) {
 
 form.onsubmit = async (event) => {
   event.preventDefault();
-  const stream = $("#sources").hidden ? null : form.stream.value;
+  const stream = form.stream.value || null;
   if (await post("api/begin", { name: form.label.value, gesture: form.kind.value === "gesture", stream })) form.reset();
 };

@@ -8,7 +8,8 @@ const factor = (octaves) => Number((2 ** octaves).toPrecision(2));
 
 export function show({ model }) {
   fill($("#sliders"), model.classes, () => model.classes.map((each) => slider(each, model.classes.length > 1)));
-  write($("#about"), `${model.file}, version ${model.id}. Each change is saved at once, and the earlier model is kept.`);
+  const saving = model.obstacle ? "" : "Each change is saved at once, and the earlier model is kept.";
+  write($("#about"), `${model.file}, version ${model.id}. ${saving}`);
   write($("#undo"), model.undo ? `Undo ${model.undo}` : "Undo");
   $("#undo").disabled = !model.undo;
 }
@@ -42,6 +43,6 @@ function slider({ name, gesture, sensitivity }, canRemove) {
 
 $("#undo").onclick = () => post("api/undo", {}, "The earlier model is in use again.");
 $("#empty-room").onclick = async () => {
-  const stream = $("#sources").hidden ? null : $("#begin").stream.value;
+  const stream = $("#begin").stream.value || null;
   if (await post("api/begin", { name: null, stream })) location.hash = "teach";
 };

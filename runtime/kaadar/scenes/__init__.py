@@ -1,0 +1,1 @@
+"""Finding the objects in a large image: cheap candidates first, and then the model."""

@@ -1,0 +1,37 @@
+"""Scanning with a model in this process."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kaadar.model.frames import Array, Frames
+from kaadar.model.scorer import Scorer
+from kaadar.scenes.scanning import Scanner, Scene, SceneObject
+
+
+@dataclass(frozen=True)
+class SceneInMemory:
+    pixels: Array  # (channels, height, width)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[2]
+
+    def rows(self, start: int, stop: int) -> Array:
+        return self.pixels[:, start:stop]
+
+
+def find_objects(
+    scorer: Scorer, scene: Scene, track: Callable[[range], Iterable[int]] = iter
+) -> Iterator[SceneObject]:
+    def scores(chips: Frames) -> list[Array]:
+        parts = (chips[at : at + scorer.batch] for at in range(0, len(chips), scorer.batch))
+        return [np.concatenate(own) for own in zip(*map(scorer.score, parts), strict=True)]
+
+    for finds in filter(None, Scanner(scorer.card, lambda c: scores(c)[1]).scan(scene, track)):
+        decided = (each.tolist() for each in scores(np.stack([find.chip for find in finds]))[:3])
+        for find, nearest, novelty, confidence in zip(finds, *decided, strict=True):
+            name = scorer.card.classes[nearest]
+            label = name if novelty <= 1 else None
+            yield SceneObject(find.row, find.column, label, name, novelty, confidence)
