@@ -70,7 +70,8 @@ def run_page_demo(folder: Path, seed: int, address: str) -> None:
     model = train(takes, list(hand.GESTURES), window=WINDOW, progress=True, **options)
     export(model, folder / "gestures.onnx")
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
         ServerProcess(folder / "gestures.onnx", "--web", address, "--demo") as server,

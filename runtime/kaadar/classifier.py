@@ -6,7 +6,7 @@ from time import time as now
 from numpy.typing import ArrayLike
 
 from kaadar.errors import FrameError
-from kaadar.model.frames import Array, as_numbers, frame_shape
+from kaadar.model.frames import Array, as_numbers, check_shape, frame_shape
 from kaadar.model.scorer import Scorer
 from kaadar.scenes.objects import SceneInMemory, find_objects
 from kaadar.scenes.scanning import SceneObject
@@ -43,6 +43,8 @@ class Classifier(Scorer):
         if frames.ndim < 2 or is_one:
             if frames.shape == (0,):
                 return []
+            if is_one and not card.radar:
+                check_shape(frames.shape, card)  # which knows a whole scene
             raise FrameError(
                 f"expected frames of {dimensions(card.sent_shape)} along a first axis, got "
                 f"{dimensions(frames.shape)}; for a single frame pass frame[None]"

@@ -41,3 +41,4 @@ def log_to_stderr(layout: str) -> None:
     logger = logging.getLogger("kaadar")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
+    logging.getLogger("tifffile").setLevel(logging.ERROR)  # it warns of tags that we read ourselves

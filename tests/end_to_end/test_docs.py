@@ -104,9 +104,9 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            assert re.search(f"^#+ {anchor.replace('-', '.')}$", path.read_text(), re.M | re.I), (
-                anchor
-            )
+            assert re.search(
+                f"^#+ `?{anchor.replace('-', '.')}`?$", path.read_text(), re.M | re.I
+            ), anchor
 
 
 def test_every_command_and_recipe_setting_is_documented():

@@ -16,7 +16,9 @@ CAP = int(re.search(r"MemoryMax=(\d+)M", (ROOT / "deploy/systemd/kaadar.service"
 @pytest.fixture
 def long_windows(tmp_path):
     clips = np.random.default_rng(0).random((6, 24, 2, 32, 32))
-    export(train(clips, np.arange(6) // 3, window=24, recipe="steps=2"), tmp_path / "long.onnx")
+    # Windows of images hold whole frames, and so are the largest.
+    model = train(clips, np.arange(6) // 3, kind="image", window=24, recipe="steps=2")
+    export(model, tmp_path / "long.onnx")
     return tmp_path / "long.onnx"
 
 

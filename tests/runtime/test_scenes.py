@@ -15,6 +15,7 @@ from helpers import Extra, clip, run
 from kaadar import Classifier, Client, Subscriber
 from kaadar.errors import FrameError, RefusedError, SettingError
 from kaadar.evaluation.occlusion import explain
+from kaadar.files.geography import georeference_in
 from kaadar.files.layout import Layout
 from kaadar.files.scenes import open_scene
 from kaadar.scenes import scanning
@@ -172,6 +173,28 @@ def test_a_geotiff_gives_map_coordinates(onnx_file, scene, tmp_path):
             assert (each["x"], each["y"]) == wanted
             assert (float(row["x"]), float(row["y"])) == wanted
             assert each["crs"] == row["crs"] == "EPSG:32633"
+
+
+def test_longitudes_and_spacings_hold_across_the_date_line(scene, tmp_path):
+    degrees = 0.2 / 111_319.5
+    east = [179.999 + 2 * degrees * column for column in (0, 2000)]
+    ties = [
+        (column, row, 0, (x + 180) % 360 - 180, 60 - degrees * row, 0)
+        for row in (0, 600)
+        for column, x in zip((0, 2000), east, strict=True)
+    ]
+    tags = [(33922, "d", 24, np.ravel(ties)), geotags(model_type=2)[2]]
+    tifffile.imwrite(tmp_path / "a.tif", scene, extratags=tags)
+    place = georeference_in(tmp_path / "a.tif")
+    assert place.spacing == pytest.approx((0.2, 0.2), rel=1e-3)
+    assert [place.locate(0, column)[0] for column in (0, 2000)] == pytest.approx(
+        [east[0], east[1] - 360], abs=1e-5
+    )
+
+
+def test_a_scene_in_decibels_is_refused(classifier, scene):
+    with pytest.raises(FrameError, match="If they are decibels"):
+        classifier.scan(20 * np.log10(scene / 6e4 + 1e-6))
 
 
 def test_the_command_draws_and_goes_on_past_a_bad_file(onnx_file, scene, objects, tmp_path):

@@ -75,6 +75,8 @@ class ClassFitter:
         """
         features = rows.features if fitted is None else rows.features[np.isin(rows.origins, fitted)]
         kernel, settings, noise = self._gallery.kernel, self._gallery.settings, self._gallery.noise
+        if rows.name == NO_CLASS and self._gallery.classes and not self._examples.intake.profiled:
+            features = np.vstack([features, *[self._hardest(features)] * settings.hard_repeats])
         if earlier := self.earlier.get(rows.name):
             known = np.vstack([earlier.features, earlier.autoassociator.prototypes])
             # The few rows that a class has kept stand for all that it was trained on.
@@ -118,6 +120,11 @@ class ClassFitter:
         count = math.ceil(MOTION.rivals * rows / len(others))
         nearest = (own[np.argsort(first.reconstruction_error(own))] for own in others)
         return np.vstack([evenly(own[: MOTION.rivals_among * count], count) for own in nearest])
+
+    def _hardest(self, negatives: Array) -> Array:
+        """The few that come near to a class would otherwise get no prototype."""
+        novelties = self._gallery.decide(self._gallery.errors(negatives))[1]
+        return negatives[np.argsort(novelties)[: self._gallery.settings.hard_negatives]]
 
     def _borrowed(self, rows: Rows, features: Array) -> list[Array]:
         copies, others = self._gallery.copies, self._gallery.without([rows.name])

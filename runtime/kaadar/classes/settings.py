@@ -52,6 +52,9 @@ class AutoassociatorSettings(msgspec.Struct, frozen=True):
     mistaken_error: ClassVar[float] = 0.35
     # One counter-example among this many rows moves the fit off it and spares the class itself.
     rows_a_negative: ClassVar[int] = 40
+    # So many of the enrolled negatives that lie nearest to a class are fitted so many times more.
+    hard_negatives: ClassVar[int] = 64
+    hard_repeats: ClassVar[int] = 10
     # Held-out features kept of each class. They show a change of a point, in 16 kB a class.
     kept_features: ClassVar[int] = 128
     # And of the user's negatives, which must show a rate of false alarms under 1%.

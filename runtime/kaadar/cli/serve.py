@@ -25,7 +25,9 @@ POSITIVE = options.Between(0)
 @setting("web", "Serve a page to watch and teach the model here.", metavar="[HOST:]PORT")
 @setting("web-password", "The page's password, which it needs beyond loopback.")
 @setting("web-name", "The host name under which a proxy offers the page.", metavar="NAME")
-@click.option("--demo", is_flag=True, hidden=True)  # for `kaadar demo --web`
+@setting(
+    "demo", "Give the page a simulated sensor.", is_flag=True, hidden=True
+)  # for `kaadar demo --web`
 @setting("metrics", "Serve Prometheus metrics here.", metavar="[HOST:]PORT")
 @setting("record", "Keep frames and their decisions in this folder.", type=options.FOLDER)
 @setting("record-only", "Which frames to keep.", type=click.Choice(["all", "unknown"]))

@@ -74,6 +74,8 @@ def _line(item: Decision | Event) -> str:
     except (ValueError, OverflowError, OSError):  # a sender's time need not be a date
         clock = str(item.time)
     what = verdict(item) if isinstance(item, Decision) else announcement(item)
+    if isinstance(item, Decision) and (place := item.place):
+        what += f"  at row {place.row}, column {place.column}"
     return printable(f"{clock}  {item.stream}  {item.seq}  {what}")
 
 

@@ -78,7 +78,8 @@ def draw_explanation(explanation: Explanation, card: Card, title: str) -> Image.
 def _draw_errors(
     draw: ImageDraw.ImageDraw, explanation: Explanation, card: Card, left: int
 ) -> None:
-    order = np.argsort(explanation.errors * card.thresholds)[:MOST_BARS]
+    order = np.argsort(explanation.errors)[:MOST_BARS]
+    chosen = explanation.nearest if explanation.novelty <= 1 else None
     start, step = left + 110, min(SIDE / len(order), 28)
     unit = (BARS - 160) / max(explanation.errors[order].max(), 1.25)
     write_text(
@@ -87,7 +88,7 @@ def _draw_errors(
     for place, at in enumerate(order):
         y, end = TOP + (place + 0.5) * step, start + unit * explanation.errors[at]
         write_text(draw, (start - 6, y), card.classes[at][:15], "rm")
-        draw.rectangle((start, y - 7, end, y + 7), NEAREST if at == explanation.nearest else OTHER)
+        draw.rectangle((start, y - 7, end, y + 7), NEAREST if at == chosen else OTHER)
         write_text(draw, (left + BARS, y), f"{explanation.errors[at]:.2f}", "rm")
     draw.line((start + unit, TOP, start + unit, TOP + len(order) * step), INK, 2)
 
@@ -102,4 +103,4 @@ def _as_picture(seen: Frames, card: Card) -> Array:
     if card.profiled:
         return np.exp(seen - np.median(seen, axis=0)).T[::-1]
     plane = seen[0] if card.window == 1 else seen[:, 0].std(axis=0)
-    return plane - plane.min() if card.scale in ("db", "linear") else plane
+    return plane - plane.min()

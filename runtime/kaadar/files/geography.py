@@ -21,8 +21,10 @@ Spacing = tuple[float, float]  # metres from one row to the next, and from one c
 
 SAMPLED_FILES = 64
 # GeoTIFF's codes.
-PROJECTED, PIXEL_IS_POINT, USER_DEFINED = 1, 2, 32767
+GEOGRAPHIC, PIXEL_IS_POINT, USER_DEFINED, WEB_MERCATOR = 2, 2, 32767, 3857
 METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
+STATE_PLANES = range(2222, 2290)
+EARTH_RADIUS = 6_378_137.0
 FEWEST_FOR_CURVES = 12  # tie points; twice what a quadratic has to fit
 
 
@@ -33,16 +35,21 @@ class Georeference:
     coefficients: Array  # (3 or 6, 2)
     crs: str | None
     spacing: Spacing | None
+    is_geographic: bool  # x and y are longitude and latitude
 
     def locate(self, row: int, column: int) -> tuple[float, float]:
         x, y = _terms(np.array([[column, row]]), len(self.coefficients))[0] @ self.coefficients
+        x = x - 360 if self.is_geographic and x > 180 else x
         return round(float(x), 8), round(float(y), 8)
 
 
-def georeference_of(page: Any) -> Georeference | None:
+def _georeference_of(page: Any) -> Georeference | None:
     """Of a tifffile page."""
     tags, keys = page.tags, page.geotiff_tags or {}
     ties = np.reshape(tags.valueof("ModelTiepointTag", ()), (-1, 6))
+    is_geographic = keys.get("GTModelTypeGeoKey") == GEOGRAPHIC
+    if is_geographic and len(ties) and np.ptp(ties[:, 3]) > 180:  # it lies across the date line
+        ties = np.where(np.arange(6) == 3, ties % 360, ties)
     # Unless it says otherwise, a file ties the corners of its pixels to the map.
     middle = 0.0 if keys.get("GTRasterTypeGeoKey") == PIXEL_IS_POINT else 0.5
     if (matrix := tags.valueof("ModelTransformationTag")) is not None:
@@ -61,26 +68,40 @@ def georeference_of(page: Any) -> Georeference | None:
     code = int(
         keys.get("ProjectedCSTypeGeoKey") or keys.get("GeographicTypeGeoKey") or USER_DEFINED
     )
-    unit = METRES.get(int(keys.get("ProjLinearUnitsGeoKey", 9001)))
-    is_projected = keys.get("GTModelTypeGeoKey") == PROJECTED or "ProjectedCSTypeGeoKey" in keys
-    columns, rows = (np.linalg.norm(coefficients[1:3], axis=1) * (unit or 0)).tolist()
-    spacing = (rows, columns) if is_projected and rows * columns > 0 else None
-    return Georeference(coefficients, None if code == USER_DEFINED else f"EPSG:{code}", spacing)
+    steps = coefficients[1:3] * _metres(keys, code, is_geographic, coefficients[0, 1])
+    columns, rows = np.linalg.norm(steps, axis=1).tolist()
+    crs, spacing = None if code == USER_DEFINED else f"EPSG:{code}", (rows, columns)
+    return Georeference(coefficients, crs, spacing if rows * columns > 0 else None, is_geographic)
 
 
-def spacing_of(path: Path) -> Spacing | None:
-    """As a projected GeoTIFF or an MSTAR header states it."""
-    if opener_for(path) is open_mstar:
-        with path.open("rb") as file:
-            found = dict(re.findall(rb"^(\w+)PixelSpacing= *(\d+\.?\d*)", file.read(8192), re.M))
-        rows, columns = (float(found.get(name, 0)) for name in (b"Range", b"CrossRange"))
-        return (rows, columns) if rows and columns else None
+def _metres(keys: dict[str, Any], code: int, is_geographic: bool, y: float) -> Array:
+    """On the ground, in one unit of x and of y; or zero, where the file does not tell."""
+    if is_geographic:
+        return math.radians(EARTH_RADIUS) * np.array([math.cos(math.radians(y)), 1])
+    if code == WEB_MERCATOR:
+        return np.ones(2) / np.cosh(y / EARTH_RADIUS)
+    # Most systems count metres, but some of the United States' have feet and leave that unsaid.
+    usual = 0 if code in STATE_PLANES else 9001
+    return np.full(2, METRES.get(int(keys.get("ProjLinearUnitsGeoKey", usual)), 0))
+
+
+def georeference_in(path: Path) -> Georeference | None:
     if opener_for(path) is not open_tiff:
         return None
     import tifffile
 
     with tifffile.TiffFile(path) as tiff:
-        georeference = georeference_of(tiff.pages.first)
+        return _georeference_of(tiff.pages.first)
+
+
+def spacing_of(path: Path) -> Spacing | None:
+    """As a GeoTIFF or an MSTAR header states it."""
+    if opener_for(path) is open_mstar:
+        with path.open("rb") as file:
+            found = dict(re.findall(rb"^(\w+)PixelSpacing= *(\d+\.?\d*)", file.read(8192), re.M))
+        rows, columns = (float(found.get(name, 0)) for name in (b"Range", b"CrossRange"))
+        return (rows, columns) if rows and columns else None
+    georeference = georeference_in(path)
     return georeference.spacing if georeference else None
 
 

@@ -7,12 +7,10 @@ import numpy as np
 
 from kaadar.files.datasets import Chunk
 from kaadar.model.card import Scale
-from kaadar.model.frames import Array
+from kaadar.model.frames import LEAST_DECIBELS, Array
 
 log = logging.getLogger(__name__)
 
-# A value this low is a mark for "no data", such as -9999, since no decibel value ever is.
-LEAST_DECIBELS = -900
 # Resampling leaves magnitudes with small negative ripples, under this share of a frame's peak.
 RIPPLE = 0.02
 # Decibels may be mostly positive, but a few stray frames must not decide for all the others.

@@ -11,13 +11,13 @@ import numpy as np
 
 from kaadar.errors import DataError
 from kaadar.files.formats import opener_for
-from kaadar.files.geography import Georeference, georeference_of, is_same_spacing, spacing_of
+from kaadar.files.geography import Georeference, georeference_in, is_same_spacing, spacing_of
 from kaadar.files.layout import Layout, choose_arrays, naming_faults, open_frames
 from kaadar.files.pictures import is_extra, open_picture, open_tiff, planes_of
 from kaadar.files.stored import as_complex_if_records, check_loadable, with_parts_joined
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
-from kaadar.scenes.scanning import check_channels
+from kaadar.scenes.scanning import check_band
 
 GREY_BYTES = {"L": 1, "I;16": 2, "I;16B": 2, "I": 4}  # Pillow's modes that need no conversion
 MOST_COLUMNS = 2**17  # a band is as wide as the scene
@@ -38,7 +38,8 @@ def open_scene(path: Path, layout: Layout, intake: Intake) -> Iterator[SceneFile
         scene = scene or _whole(path, layout, intake)
         if scene.shape[1] > MOST_COLUMNS:
             raise DataError(f"{path} has {scene.shape[1]} columns, and the limit is {MOST_COLUMNS}")
-        spacing = spacing_of(path)
+        with naming_faults(path):
+            spacing, georeference = spacing_of(path), georeference_in(path)
         if spacing and intake.spacing and not is_same_spacing(spacing, intake.spacing):
             own, wanted = ("{:.3g} x {:.3g} m".format(*each) for each in (spacing, intake.spacing))
             raise DataError(
@@ -52,10 +53,10 @@ def open_scene(path: Path, layout: Layout, intake: Intake) -> Iterator[SceneFile
             # A colour picture that happens to be grey is read as one channel.
             band = band.repeat(3, axis=0) if (len(band), intake.shape[0]) == (1, 3) else band
             with naming_faults(path):
-                check_channels(band, intake)
+                check_band(band, intake)
             return band
 
-        yield replace(scene, rows=rows)
+        yield replace(scene, rows=rows, georeference=georeference)
 
 
 def _in_bands(path: Path, layout: Layout, resources: ExitStack) -> SceneFile | None:
@@ -115,7 +116,7 @@ def _tiff(path: Path, resources: ExitStack) -> SceneFile | None:
     if len(pages) != 1 or (page := pages[0].aspage()).imagedepth != 1:
         return None
     shape = page.imagelength, page.imagewidth
-    return SceneFile(shape, _TiffBands(page).rows, georeference_of(page))
+    return SceneFile(shape, _TiffBands(page).rows)
 
 
 class _TiffBands:

@@ -15,6 +15,8 @@ Array = NDArray[Any]
 Frames = NDArray[np.float32]
 
 NOT_FINITE = "the frame holds NaN or infinity"
+# A value this low is a mark for "no data", such as -9999, since no decibel value ever is.
+LEAST_DECIBELS = -900
 SCENE_SIDES = 4  # times a model's size: chips come with up to three times their object's
 
 

@@ -65,7 +65,7 @@ def are_gestures(stretches: Sequence[Stretch], found: Sequence[list[Burst]], win
         return False
     peak = np.median([each.levels[burst.start : burst.stop].max() for each, burst in bursts])
     length = np.median([burst.stop - burst.start for _, burst in bursts])
-    is_inside = np.mean([burst.stop < len(each.levels) for each, burst in bursts]) > 0.5
+    is_inside = np.mean([_is_between_pauses(each.levels, burst) for each, burst in bursts]) > 0.5
     return bool(
         peak >= MOTION.least_peak
         and length <= MOTION.longest_gesture * window
@@ -96,6 +96,13 @@ def likenesses(bursts: Sequence[tuple[Stretch, Burst]], window: int) -> Array:
     vectors = pictures.reshape(len(pictures), -1)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
     return np.sum(vectors * (vectors.sum(axis=0) - vectors), axis=1) / max(len(vectors) - 1, 1)
+
+
+def _is_between_pauses(levels: Array, burst: Burst) -> bool:
+    """And not cut out of a longer motion by a label, or by the recording's end."""
+    beside = [at for at in (burst.start - 1, burst.stop) if 0 <= at < len(levels)]
+    is_over, peak = burst.stop < len(levels), levels[burst.start : burst.stop].max()
+    return is_over and bool(levels[beside].max() < MOTION.pause_level * peak)
 
 
 def _usual_mass(bursts: list[Burst]) -> float:

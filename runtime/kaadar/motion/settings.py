@@ -36,6 +36,8 @@ class MotionSettings:
     # moment, so a shorter gap than this does not end it.
     burst_level: float = 0.45
     burst_gap: float = 1 / 5
+    # Beside a gesture, activity has fallen to this share of its own peak.
+    pause_level: float = 0.7
     # A burst with less than this share of the usual one's activity is the hand getting ready.
     least_mass: float = 0.4
     # A gesture rises this far out of its pauses, is no longer than this, and comes this often.

@@ -1,13 +1,17 @@
 """Scanning with a model in this process."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from kaadar.model.card import NO_OBJECT
 from kaadar.model.frames import Array, Frames
 from kaadar.model.scorer import Scorer
 from kaadar.scenes.scanning import Scanner, Scene, SceneObject
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,9 @@ def find_objects(
         return [np.concatenate(own) for own in zip(*map(scorer.score, parts), strict=True)]
 
     for finds in filter(None, Scanner(scorer.card, lambda c: scores(c)[1]).scan(scene, track)):
-        decided = (each.tolist() for each in scores(np.stack([find.chip for find in finds]))[:3])
+        decided = [each.tolist() for each in scores(np.stack([find.chip for find in finds]))[:3]]
+        if 2 * decided[1].count(NO_OBJECT) > len(finds) > 2:
+            log.warning("most finds are too flat for the model's scale; is the scene in decibels?")
         for find, nearest, novelty, confidence in zip(finds, *decided, strict=True):
             name = scorer.card.classes[nearest]
             label = name if novelty <= 1 else None

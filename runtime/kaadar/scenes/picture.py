@@ -47,5 +47,6 @@ class Pictured:
             )
             draw.rectangle((x - across, y - down, x + across, y + down), outline=colour, width=2)
             place = max(x - across, 2), y - down - 3 if y - down > 18 else y + down + 17
-            write_text(draw, place, each.label or "unknown", "lb", colour, outline="black")
+            if each.label or self._step == 1:  # in a reduced picture, the words would hide too much
+                write_text(draw, place, each.label or "unknown", "lb", colour, outline="black")
         return picture

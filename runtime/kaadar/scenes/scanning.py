@@ -10,13 +10,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kaadar.errors import FrameError, SettingError
 from kaadar.model.card import Intake
-from kaadar.model.frames import Array, Frames, as_float32, floor_silence, in_scale
+from kaadar.model.frames import LEAST_DECIBELS, Array, Frames, as_float32, floor_silence, in_scale
 from kaadar.scenes import cfar
 from kaadar.scenes.ground import ground_like
 from kaadar.scenes.settings import SCAN
 
 GRID = np.array(list(product((-1, 0, 1), repeat=2)))
 CANDIDATES_AT_ONCE = 64
+MOST_NEGATIVE = 0.1  # of a band's pixels; resampling leaves magnitudes with a few ripples
 SMALLEST_SIDE = 8  # of a model's frames
 
 Judge = Callable[[Frames], Array]  # the novelty of each of (N, channels, height, width) chips
@@ -78,7 +79,7 @@ class Scanner:
         for top in track(range(0, height, rows)):
             first = max(top - self._margin[0], 0)
             band = scene.rows(first, min(top + rows + self._margin[0], height))
-            check_channels(band, self._intake)
+            check_band(band, self._intake)
             for left in range(0, width, columns):
                 start = max(left - self._margin[1], 0)
                 tile = band[..., start : left + columns + self._margin[1]]
@@ -184,12 +185,19 @@ def _candidates(pixels: Array, intake: Intake) -> cfar.Candidates:
     return cfar.find_candidates(cfar.as_cells(own, tuple(cell), intake.scale))
 
 
-def check_channels(band: Array, intake: Intake) -> None:
+def check_band(band: Array, intake: Intake) -> None:
     if len(band) != intake.shape[0]:
         raise FrameError(
-            f"the scene has {len(band)} channels, along its first axis if it is an array, but the "
-            f"model takes {intake.shape[0]}"
+            f"the scene has {len(band)} channels, but the model takes {intake.shape[0]}. Channels "
+            "come before the rows; for a file of I and Q, say --axes HWQ"
         )
+    if intake.scale in ("magnitude", "power") and band.dtype.kind in "if":
+        sample = band[:, ::8, ::8]
+        if np.mean((sample < 0) & (sample > LEAST_DECIBELS)) > MOST_NEGATIVE:
+            raise FrameError(
+                f"the scene has many negative values, but the model takes a {intake.scale}. If "
+                "they are decibels, convert them"
+            )
 
 
 def _unclip(surrounds: Frames) -> None:

@@ -102,7 +102,7 @@ class Router(Source):
                 sizes.update(self._read(self._recv(NOBLOCK), TURN_MESSAGES, backlog.add))
                 if monotonic() > deadline:
                     break
-        self._sizes = sizes
+        self._sizes.update(sizes)
 
     def _read(
         self, identity: bytes, most: int, take: Callable[[Peer, Payload], Item]
