@@ -6,11 +6,12 @@ BIN := .venv/bin
 demo: .venv/train.installed
 	$(BIN)/kaadar demo
 
+# Many tests wait on sockets, so three run at once. PyTorch's idle threads must then not spin.
 test: .venv/test.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 # The runtime's tests on what a device has: the plain install, with no extra but pytest's.
 test-plain:
