@@ -94,8 +94,8 @@ def load_model(path: str | Path) -> Model[GraphEncoder]:
     probes = msgspec.json.decode(metadata[PROBES_KEY], type=list[Probe])
     patterns = np.concatenate([probe_input(probe.pattern, intake) for probe in probes])
     encoder = GraphEncoder(encoder_half(file.graph), intake, precision)
-    # The file has no real frames, so until some are enrolled its probes stand in for them.
     provenance = {key: fact for key, fact in card.provenance.items() if key != LAST_CHANGE}
+    # The file has no real frames, so until some are enrolled its probes stand in for them.
     return Model(card.kind, encoder, gallery, card.patience, provenance, {"": patterns})
 
 

@@ -81,7 +81,7 @@ def suggest_window(
 ) -> tuple[int, dict[str, float]] | None:
     """A window's frames, and each gesture's usual length; or None if there is no gesture."""
     recordings = [replace(each, repetitions=[]) for each in recordings]
-    usual = round(MOTION.usual_seconds * rate) if rate else MOTION.usual_frames
+    usual = MOTION.usual_window(rate)
     mark_repetitions(recordings, shape, max(usual, MOTION.usual_frames // 2), {})
     lengths = defaultdict(list)
     for label, burst in (each for recording in recordings for each in recording.repetitions):

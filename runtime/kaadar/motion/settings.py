@@ -84,6 +84,10 @@ class MotionSettings:
     # One past this factor is not resampled. It is more likely a file that is being replayed.
     most_resampled: float = 3.0
 
+    def usual_window(self, rate: float | None) -> int:
+        """A window's frames before any gesture has been measured."""
+        return round(self.usual_seconds * rate) if rate else self.usual_frames
+
 
 MOTION = MotionSettings()
 

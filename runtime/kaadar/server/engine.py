@@ -247,10 +247,10 @@ class Engine:
                     decision.place = block.place
             if block.quiet:
                 self.ledger.add(block.peer, *_tally(decisions))
-            elif run[0] is not stream:
-                stream = run[0]
-                own_blocks, own_decisions = self._decided.setdefault(stream, ([], []))
-            if not block.quiet:
+            else:
+                if run[0] is not stream:
+                    stream = run[0]
+                    own_blocks, own_decisions = self._decided.setdefault(stream, ([], []))
                 own_blocks.append(block)
                 own_decisions += decisions
             if block.serial is not None:

@@ -83,7 +83,7 @@ class Take:
 
     def __str__(self) -> str:
         rate = (self._front_end and self._front_end.radar.frame_rate) or self.rate
-        window = round(MOTION.usual_seconds * rate) if rate else MOTION.usual_frames
+        window = MOTION.usual_window(rate)
         parts = [
             f"{self.frames} frames of {dimensions(self._first.format.shape)}",
             *[f"{self.rate or 0:.3g} a second"] * bool(self.rate),
