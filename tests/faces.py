@@ -22,7 +22,7 @@ class Bridged:
     def _finish(self, result):
         if inspect.isasyncgen(result):
             return Bridged(result, self._loop)
-        return self._loop.run_until_complete(result) if inspect.iscoroutine(result) else result
+        return self._loop.run_until_complete(result) if inspect.isawaitable(result) else result
 
     def __enter__(self):
         self._finish(self._target.__aenter__())
