@@ -38,11 +38,11 @@ def write_model(
     session = open_session(file.SerializeToString())
 
     inputs = _inputs_to_check(model)
-    # An encoder that was a graph already is compared with itself, so its int8 layer is no excuse.
+    # An encoder that was a graph already is compared with itself, so int8 is no excuse.
     rounding = "float32" if encoder is model.encoder else encoder.precision
     agreement = compare(model, session, inputs, rounding)
     if not agreement.holds and rounding == "int8" and precision is None:
-        log.info("int8 is too coarse for this model, so its widest layer stays float32")
+        log.info("int8 is too coarse for this model, so it stays float32")
         return write_model(model, path, form, "float32")
     if not agreement.holds:
         remedy = "--precision float32" if rounding == "int8" else "a larger ridge in --recipe"

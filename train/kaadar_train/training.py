@@ -33,6 +33,7 @@ from kaadar_train.features.learning import learn_encoder
 from kaadar_train.features.preprocessing import SQUARE_ROOTS
 from kaadar_train.progress import track
 from kaadar_train.recipe import MOTION, PROFILE, parse_recipe
+from kaadar_train.threads import one_thread_an_operation
 
 log = logging.getLogger("kaadar.train")
 
@@ -56,6 +57,7 @@ class Options:
     told: dict[str, bool] = field(default_factory=dict)  # whether these classes are gestures
 
 
+@one_thread_an_operation()
 def train_model(
     data: DataSet, validation: DataSet | None, negatives: DataSet | None, options: Options
 ) -> Model[NetworkEncoder]:

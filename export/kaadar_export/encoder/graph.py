@@ -17,8 +17,10 @@ def compile_encoder(encoder: NetworkEncoder, precision: Precision) -> GraphEncod
     precision = "int8" if quantises(encoder, precision) else "float32"
     inputs = spox.argument(spox.Tensor(np.float32, ("N", *encoder.intake.input_shape)))
     plan = encoder.preprocessing
-    maps, contrast = (
-        centre(inputs, plan) if isinstance(plan, Centring) else preprocess(inputs, plan)
-    )
+    if isinstance(plan, Centring):
+        is_quantised = precision == "int8" and bool(encoder.network.temporal)
+        maps, contrast = centre(inputs, plan, is_clipped=not is_quantised)
+    else:
+        maps, contrast = preprocess(inputs, plan)
     outputs = {FEATURES: encode(maps, encoder, precision), CONTRAST: contrast}
     return GraphEncoder(build_half(ENCODER, {INPUT: inputs}, outputs), encoder.intake, precision)

@@ -5,25 +5,25 @@ import spox.opset.ai.onnx.v17 as op
 from spox import Var
 
 from kaadar.model.card import Precision
-from kaadar.model.frames import Array
 from kaadar_export.constants import floats
+from kaadar_export.encoder.quantising import integer_convolution, integer_layer, quantise
+from kaadar_train.features.centring import FURTHEST
 from kaadar_train.features.encoder import NetworkEncoder
 
-# Two products of full 8-bit values overflow the 16-bit sums of x86 processors without VNNI.
-WEIGHT_LEVELS = 63
 FEWEST_QUANTISED_WEIGHTS = 2**15  # a narrower layer gains no speed for its loss in precision
-
-Layer = tuple[Array, Array]  # (inputs, outputs) weights, and a bias
 
 
 def quantises(encoder: NetworkEncoder, precision: Precision) -> bool:
-    """Fisher's few tanh units need every bit, so only a wide ReLU layer becomes int8."""
+    """Fisher's few tanh units need every bit, so only wide ReLU layers become int8."""
     network = encoder.network
     return (
         precision == "int8"
         and network.architecture.activation == "relu"
         and len(network.linears) > 1
-        and next(network.linears.parameters()).numel() >= FEWEST_QUANTISED_WEIGHTS
+        and (
+            bool(network.temporal)
+            or next(network.linears.parameters()).numel() >= FEWEST_QUANTISED_WEIGHTS
+        )
     )
 
 
@@ -31,19 +31,18 @@ def encode(maps: Var, encoder: NetworkEncoder, precision: Precision) -> Var:
     network, architecture = encoder.network, encoder.network.architecture
     arrays = [parameter.numpy() for parameter in network.linears.parameters()]
     layers = [(weights.T, bias) for weights, bias in zip(arrays[::2], arrays[1::2], strict=True)]
-    for layer in network.convolutions:
-        assert not isinstance(layer.padding, str)
-        axes = slice(1 if architecture.temporal else 0, None)  # over time alone, there are no rows
-        kernels = floats(layer.weight[:, :, 0] if architecture.temporal else layer.weight)
-        strides, pads = layer.stride[axes], layer.padding[axes] * 2
-        maps = op.relu(op.conv(maps, kernels, floats(layer.bias), strides=strides, pads=pads))
-    if filters := architecture.filters:
-        weights, bias = layers[0]  # Conv puts the filters first, where training has them last
-        by_filter = weights.reshape(-1, filters, len(bias)).transpose(1, 0, 2)
-        layers[0] = by_filter.reshape(weights.shape), bias
-    values = op.flatten(maps)
-    if quantises(encoder, precision):
-        values, following = _integer_layer(values, layers[0], layers[1], *encoder.widest_range)
+    if precision == "int8" and architecture.temporal:
+        values = _along_time_in_integers(maps, encoder)
+    else:
+        values = op.flatten(_convolved(maps, encoder))
+        if filters := architecture.filters:
+            weights, bias = layers[0]  # Conv puts the filters first, where training has them last
+            by_filter = weights.reshape(-1, filters, len(bias)).transpose(1, 0, 2)
+            layers[0] = by_filter.reshape(weights.shape), bias
+        if precision == "int8":
+            values = quantise(values, encoder.widest_range)
+    if precision == "int8":
+        values, following = integer_layer(values, encoder.widest_range, layers[0], layers[1])
         layers[:2] = [following]
     for depth, (weights, bias) in enumerate(layers, 1):
         activation = architecture.activation if depth < len(layers) else "tanh"
@@ -51,20 +50,24 @@ def encode(maps: Var, encoder: NetworkEncoder, precision: Precision) -> Var:
     return op.lp_normalization(values) if architecture.unit_length else values
 
 
-def _integer_layer(
-    values: Var, layer: Layer, following: Layer, least: float, most: float
-) -> tuple[Var, Layer]:
-    """A ReLU layer in integers, and the following layer changed to take its output.
+def _convolved(maps: Var, encoder: NetworkEncoder) -> Var:
+    is_temporal = bool(encoder.network.temporal)
+    for layer in encoder.network.convolutions:
+        assert not isinstance(layer.padding, str)
+        axes = slice(1 if is_temporal else 0, None)  # over time alone, there are no rows
+        kernels = floats(layer.weight[:, :, 0] if is_temporal else layer.weight)
+        strides, pads = layer.stride[axes], layer.padding[axes] * 2
+        maps = op.relu(op.conv(maps, kernels, floats(layer.bias), strides=strides, pads=pads))
+    return maps
 
-    The input's range is fixed, so that no frame's result depends on the others in its batch.
-    """
-    (weights, bias), (next_weights, next_bias) = layer, following
-    step = np.float32((most - least) / 255 or 1)
-    zero = op.constant(value=np.array(round(-least / step), np.uint8))
-    weight_steps = np.abs(weights).max(axis=0).clip(min=1e-12) / WEIGHT_LEVELS
-    levels = op.constant(value=np.round(weights / weight_steps).astype(np.int8))
-    sums = op.matmul_integer(op.quantize_linear(values, floats(step), zero), levels, zero)
-    # relu(s z + b) = s max(z, -b / s) + b, and the following layer can take on s and b.
-    scales = step * weight_steps
-    clipped = op.max([op.cast(sums, to=np.float32), floats(-bias / scales)])
-    return clipped, (scales[:, None] * next_weights, next_bias + bias @ next_weights)
+
+def _along_time_in_integers(maps: Var, encoder: NetworkEncoder) -> Var:
+    """These layers are most of what a window costs, and take a third of the time in integers."""
+    ranges = [(-FURTHEST, FURTHEST), *((0.0, peak) for peak in encoder.peaks), encoder.widest_range]
+    levels = quantise(maps, ranges[0])
+    for depth, layer in enumerate(encoder.network.convolutions):
+        kernels, bias = layer.weight[:, :, 0].numpy(), np.asarray(layer.bias)
+        levels = integer_convolution(
+            levels, ranges[depth], ranges[depth + 1], (kernels, bias), layer.stride[1]
+        )
+    return op.flatten(op.transpose(levels, perm=[0, 2, 1]))

@@ -42,7 +42,9 @@ REPORT_WRITER = "kaadar_train.report.page"
 EXTRAS = {
     **dict.fromkeys(("h5py", "imagecodecs", "pymatreader", "tifffile"), "files"),
     **dict.fromkeys(("onnx", "spox"), "learn"),
-    **dict.fromkeys(("jinja2", "matplotlib", "safetensors", "torch", "tqdm"), "train"),
+    **dict.fromkeys(
+        ("jinja2", "matplotlib", "safetensors", "threadpoolctl", "torch", "tqdm"), "train"
+    ),
     "prometheus_client": "metrics",
     "aiohttp": "web",
     "paho": "mqtt",
@@ -54,8 +56,7 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name != "train":  # no other needs NumPy's threads, and starting them takes time
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting more only takes time
         return import_module(COMMANDS[cmd_name][0]).command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

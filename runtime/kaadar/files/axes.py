@@ -5,6 +5,7 @@ N counts frames, or clips; T is time within a clip; C channels; H height; W widt
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class Arranged:
 
     @property
     def row_shape(self) -> tuple[int, ...]:
-        return tuple(map(self.length, "TCHW" if "T" in self.axes else "CHW"))
+        return _row_shape(self.axes, self.shape)
 
     def read(self, first: int, stop: int) -> Array:
         axis, shape = self.axes.find("N"), list(self.shape)
@@ -58,11 +59,21 @@ class Arranged:
             )
             rows = slice(first, stop)
             values = self.stored[(slice(None),) * stored_axis + (rows,) if axis else rows]
-        order = [self.axes.index(letter) for letter in ORDER if letter in self.axes]
-        values = np.reshape(values, shape).transpose(order)
+        values = np.asarray(values).reshape(shape).transpose(_order(self.axes))
         if "Q" in self.axes:
             values = values[..., 0] + 1j * values[..., 1]
         return values.reshape(-1, *self.row_shape)
+
+
+@lru_cache  # a folder holds thousands of files that lie alike
+def _row_shape(axes: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+    lengths = dict(zip(axes, shape, strict=True))
+    return tuple(lengths.get(letter, 1) for letter in ("TCHW" if "T" in axes else "CHW"))
+
+
+@lru_cache
+def _order(axes: str) -> tuple[int, ...]:
+    return tuple(axes.index(letter) for letter in ORDER if letter in axes)
 
 
 def fit_axes(given: str, shape: tuple[int, ...]) -> str:

@@ -94,7 +94,7 @@ class FrameFile:
 
     @property
     def holds_clips(self) -> bool:
-        return len(self.row_shape) == 4
+        return "T" in self.arrays[0].axes
 
     def chunks(self) -> Iterator[tuple[int, Array]]:
         """The rows, a few megabytes at a time, each lot with the number of its first."""

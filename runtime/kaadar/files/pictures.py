@@ -1,20 +1,38 @@
 """Pictures, at their full depth, as (pages, channels, height, width)."""
 
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import simplejpeg
 
 from kaadar.files.stored import SCAN_IT, check_frame_size, check_loadable
 from kaadar.model.frames import Array, fill_missing
 
 PAGES = "pages"
 GDAL_NODATA = 42113
+MOST_CHIP_BYTES = 2**20  # in a larger picture, the time before decoding begins does not matter
 
 
 def open_picture(path: Path, resources: ExitStack) -> dict[str, Array]:
+    planes = np.atleast_3d(_decode(path, resources)).transpose(2, 0, 1)
+    return {PAGES: _grey_once(planes[: 3 if len(planes) > 2 else 1])[None]}  # less any alpha
+
+
+def open_jpeg(path: Path, resources: ExitStack) -> dict[str, Array]:
+    """A flawless grey JPEG, as chips mostly are, is decoded in half of Pillow's time."""
+    with open(path, "rb", buffering=0) as file:
+        content = file.read(MOST_CHIP_BYTES)
+    with suppress(ValueError):
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
+        if colours == "Gray" and height * width <= MOST_CHIP_BYTES:
+            return {PAGES: simplejpeg.decode_jpeg(content, "Gray").reshape(1, 1, height, width)}
+    return open_picture(path, resources)
+
+
+def _decode(path: Path, resources: ExitStack) -> Array:
     from PIL import Image
 
     try:
@@ -37,8 +55,7 @@ def open_picture(path: Path, resources: ExitStack) -> dict[str, Array]:
     else:
         indirect = image.mode in ("P", "PA", "CMYK", "YCbCr")
         pixels = np.asarray(image.convert("RGBA") if indirect else image)
-    planes = np.atleast_3d(pixels).transpose(2, 0, 1)
-    return {PAGES: _grey_once(planes[: 3 if len(planes) > 2 else 1])[None]}  # less any alpha
+    return pixels
 
 
 def open_tiff(path: Path, resources: ExitStack) -> dict[str, Array]:

@@ -13,7 +13,7 @@ from kaadar.errors import DataError
 from kaadar.files.formats import opener_for
 from kaadar.files.geography import Georeference, georeference_in, is_same_spacing, spacing_of
 from kaadar.files.layout import Layout, choose_arrays, naming_faults, open_frames
-from kaadar.files.pictures import is_extra, open_picture, open_tiff, planes_of
+from kaadar.files.pictures import is_extra, open_jpeg, open_picture, open_tiff, planes_of
 from kaadar.files.stored import as_complex_if_records, check_loadable, with_parts_joined
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
@@ -66,7 +66,7 @@ def _in_bands(path: Path, layout: Layout, resources: ExitStack) -> SceneFile | N
         return None
     if opener is open_tiff:
         return _tiff(path, resources)
-    if opener is open_picture:
+    if opener in (open_jpeg, open_picture):
         return _grey_picture(path, resources)
     if path.suffix.lower() not in (".npy", ".npz", ".h5", ".hdf5"):
         return None

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from kaadar import shortcuts
 from kaadar.model.card import ANY_SHAPE, CARD_VERSION, Card
-from kaadar.model.confidence import confidence
 from kaadar.model.frames import Array, Frames
 from kaadar.model.session import INPUT, read_model
 from kaadar.radar.description import FrontEnd, Radar
@@ -28,9 +27,8 @@ class Scorer:
         self.id = model_id(content)
         self.batch = min(max(BATCH_VALUES // math.prod(self.card.input_shape), 1), MOST_BATCHED)
         self._run = shortcuts.unchecked_run(session)
-        names = [each.name for each in session.get_outputs()]
-        self._has_confidence, self.has_rest = "confidence" in names, "rest" in names
-        self._outputs = ["nearest", "novelty", "confidence", *["rest"] * self.has_rest]
+        self.has_rest = any(each.name == "rest" for each in session.get_outputs())
+        self._outputs = ["nearest", "novelty", "confidence", *(["rest"] if self.has_rest else [])]
         shortcuts.keep_freed_memory()
 
     def score(self, inputs: Frames, errors: bool = False) -> list[Array]:
@@ -39,13 +37,8 @@ class Scorer:
 
         The inputs are (N, *card.input_shape), and N is best kept to `batch`.
         """
-        if self._has_confidence:
-            return self._run(
-                [*self._outputs, "errors"] if errors else self._outputs, {INPUT: inputs}, None
-            )
-        # A file from an earlier release gives only the errors.
-        nearest, novelty, own = self._run(["nearest", "novelty", "errors"], {INPUT: inputs}, None)
-        return [nearest, novelty, confidence(own), own]
+        outputs = [*self._outputs, "errors"] if errors else self._outputs
+        return self._run(outputs, {INPUT: inputs}, None)
 
     def features(self, inputs: Frames) -> Frames:
         return self._run(["features"], {INPUT: inputs}, None)[0]

@@ -27,12 +27,14 @@ import onnxruntime
 Session: TypeAlias = onnxruntime.InferenceSession
 
 INPUT = "frames"
+CONFIDENCE_NODES = Path(__file__).with_name("confidence.pb")
 PROBE_TOLERANCE = 0.02  # well above how differently processors round
 
 
 def open_session(graph: bytes) -> Session:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # pools spin while idle
+    options.enable_cpu_mem_arena = False  # malloc is quicker for a lone frame, and gives back
     options.log_severity_level = 4  # failures come back as exceptions
     return Session(graph, options, providers=["CPUExecutionProvider"])
 
@@ -65,6 +67,9 @@ def open_model(content: bytes) -> tuple[Session, Card]:
         raise ModelError("it has no kaadar card, so `kaadar export` did not make it")
     card = decode_versioned(metadata[CARD_KEY], Card, CARD_VERSION)
     try:
+        if all(each.name != "confidence" for each in session.get_outputs()):
+            # Protobuf merges messages that follow each other, so this adds to the file's graph.
+            session = open_session(content + CONFIDENCE_NODES.read_bytes())
         probes = msgspec.json.decode(metadata[PROBES_KEY], type=list[Probe])
         passed = bool(probes) and all(_passes(session, card, probe) for probe in probes)
     except Exception as error:

@@ -12,7 +12,8 @@ from kaadar.motion.settings import MOTION, profile_bins
 Array = NDArray[Any]
 Shape = tuple[int, int, int]
 
-TINY = np.float32(1e-30)
+# As arrays, which NumPy multiplies by sooner than by numbers.
+TINY, HALF, FLOOR = (np.array(each, np.float32) for each in (1e-30, 0.5, MOTION.floor))
 
 
 def is_moving_bin(count: int) -> Array:
@@ -36,8 +37,8 @@ def profiles_of(frames: Array, scale: Scale) -> Array:
         by_range = power @ over_moving
         profiles = np.concatenate([over_ranges @ power, by_range], axis=2)
         profiles = profiles if pooling is None else profiles @ pooling
-        profiles += (by_range @ over_ranges * np.float32(MOTION.floor) + TINY)[..., None]
-        return np.log(profiles, out=profiles).reshape(len(frames), -1) * np.float32(0.5)
+        profiles += (by_range @ over_ranges * FLOOR + TINY)[..., None]
+        return np.log(profiles, out=profiles).reshape(len(frames), -1) * HALF
 
 
 def moving_bins(profiles: Array, shape: Shape) -> Array:
@@ -49,8 +50,10 @@ def activity_of(excess: Array) -> Array:
     """How much moves, in nepers, from how far each of the `moving_bins` is above its level at rest.
 
     A large, still hand raises the noise in every bin alike, and that counts only half.
+    This sorts `excess` in place.
     """
-    return np.sort(excess) @ _activity_weights(excess.shape[-1])
+    excess.sort()
+    return excess.dot(_activity_weights(excess.shape[-1]))
 
 
 def resampled(rows: Array, places: Array) -> Array:

@@ -5,7 +5,7 @@ import logging
 import signal
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from time import monotonic
+from time import monotonic, sleep
 from time import time as wall_time
 
 import zmq
@@ -14,6 +14,7 @@ from kaadar.model.scorer import Scorer
 from kaadar.server import background, systemd
 from kaadar.server.arrivals import Arrival, Question
 from kaadar.server.engine import Engine
+from kaadar.server.gathering import Gathering
 from kaadar.server.parts import Parts
 from kaadar.server.reload import Reloader
 from kaadar.server.replies import Reply
@@ -61,6 +62,7 @@ class Server:
         self._parts.sinks += sinks
         self._reporter = Reporter(self._engine, self._parts, self._reloader)
         self._ticked = self._listening_since = monotonic()
+        self._gathering = Gathering(self._ticked)
 
     def run(self) -> None:
         self._announce("serving")
@@ -110,6 +112,8 @@ class Server:
                 self._serve(source)
             source.attend()
         self._conclude()
+        if self._gathering.seconds and all(source.is_drained for source in sources):
+            sleep(max(began + waited + self._gathering.seconds - monotonic(), 0))
         return waited
 
     def _swap(self, scorer: Scorer) -> None:
@@ -125,7 +129,7 @@ class Server:
         deadline = monotonic() + BUSY_SECONDS
         while arrivals := source.receive():
             self._turn(source, arrivals)
-            if monotonic() > deadline:
+            if monotonic() > deadline or (self._gathering.seconds and source.is_drained):
                 break
 
     def _turn(self, source: Source, arrivals: list[Arrival]) -> None:
@@ -158,6 +162,7 @@ class Server:
         if now - self._ticked > STALL_SECONDS:
             self._listening_since = now
         self._ticked = now
+        self._gathering.review(self._engine.streams, self._engine.ledger.total.received, now)
         self._engine.sweep(now, wall_time(), self._listening_since)
         self._conclude()
         self._parts.publisher.forget_expired()

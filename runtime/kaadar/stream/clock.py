@@ -1,5 +1,6 @@
 """A stream's frame rate, measured from the times of its frames, and its pauses."""
 
+import math
 import statistics
 from collections import deque
 
@@ -44,20 +45,21 @@ class Clock:
         if seq <= last_seq or last_seq < 0:
             self._lap = seq, time
             return False
-        periods = [1 / rate for rate in (self.rate, self._intake.rate) if rate]
+        # A frame is late by the pace that held before it.
+        longest, period = self._longest_pause, self._period
         if (frames := seq - self._lap[0]) >= LAP_FRAMES:
             self._periods.append((time - self._lap[1]) / frames)
             self._lap = seq, time
             if len(self._periods) > 1:
-                period = statistics.median_low(self._periods)
-                self._set(1 / period if period > 0 else None)
-        if not periods:
-            return False
-        longest = max(EVENTS.pause_seconds, self._intake.window * min(periods))
-        is_late = time - last_time - (seq - last_seq) * max(periods) > longest
+                usual = statistics.median_low(self._periods)
+                self._set(1 / usual if usual > 0 else None)
+        is_late = time - last_time - (seq - last_seq) * period > longest
         return is_late and not is_coarse(time, longest)
 
     def _set(self, rate: float | None) -> None:
         self.rate, stride = rate, stride_for(rate, self._intake.rate)
         can_resample = 1 / MOTION.most_resampled <= stride <= MOTION.most_resampled
         self.stride = stride if can_resample and self._intake.profiled else 1.0
+        periods = [1 / each for each in (rate, self._intake.rate) if each] or [math.inf]
+        self._period = max(periods)
+        self._longest_pause = max(EVENTS.pause_seconds, self._intake.window * min(periods))

@@ -1,5 +1,6 @@
 """From frames to decisions: prepare them, slide each stream's window, score, and label."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 
@@ -45,40 +46,43 @@ def _decide_batch(
     scorer: Scorer, frames: Array, places: Sequence[Run], errors: bool
 ) -> list[Decision]:
     """`places` has a run of one for each frame."""
-    ready, spoiled = prepare(frames, scorer.card)
     card = scorer.card
+    ready, spoiled = prepare(frames, card)
     if not (spoiled or card.window > 1):
         return _score(scorer, ready, places, errors) if places else []
-    decisions: dict[int, Decision] = {}
-    inputs = np.empty((len(ready), card.window, ready[0].size), np.float32)
-    whole: list[int] = []
-    paces: dict[int, tuple[float, float | None, bool]] = {}
-    for index, (frame, place) in enumerate(zip(ready, places, strict=True)):
+    rows = ready.reshape(len(ready), math.prod(ready.shape[1:]))
+    inputs = np.empty((len(rows), card.window, rows.shape[1]), np.float32)
+    unready: list[Decision | None] = []  # None where the frame ends a whole input
+    whole: list[Run] = []
+    paces: list[tuple[int, float, float | None, bool]] = []
+    for index, place in enumerate(places):
         stream, seq, _, time = place
         if index in spoiled:
-            (decisions[index],) = unscored(place, "refused", scorer.id, NOT_FINITE)
+            unready += unscored(place, "refused", scorer.id, NOT_FINITE)
             continue
-        window: Frames | None = frame.reshape(1, -1)
+        row = rows[index]
+        window: Frames | None = row
         if card.window > 1:
-            if has_paused := stream.clock.follows_pause(seq, time):
+            clock = stream.clock
+            if has_paused := clock.follows_pause(seq, time):
                 stream.window.clear()
-            paces[index] = stream.clock.stride, stream.clock.rate, has_paused
-            window = stream.window.push(frame, seq, stream.clock.stride)
+            paces.append((index, clock.stride, clock.rate, has_paused))
+            window = stream.window.push(row, seq, clock.stride)
         if window is None:
-            (decisions[index],) = unscored(place, "filling", scorer.id)
+            unready += unscored(place, "filling", scorer.id)
         else:
             inputs[len(whole)] = window
-            whole.append(index)
-    if whole:
-        inputs = inputs[: len(whole)].reshape(-1, *card.input_shape)
-        scored = _score(scorer, inputs, [places[index] for index in whole], errors)
-        decisions.update(zip(whole, scored, strict=True))
+            whole.append(place)
+            unready.append(None)
+    inputs = inputs[: len(whole)].reshape(len(whole), *card.input_shape)
+    scored = iter(_score(scorer, inputs, whole, errors) if whole else ())
+    decisions = [next(scored) if each is None else each for each in unready]
     if card.profiled:
-        moving = moving_bins(ready[:, 0, 0], card.shape)
-        for index, pace in paces.items():
+        moving = moving_bins(rows, card.shape)
+        for index, stride, rate, has_paused in paces:
             if spotter := places[index][0].spotter:
-                spotter.follow(decisions[index], moving[index], *pace)
-    return [decisions[index] for index in range(len(ready))]
+                spotter.follow(decisions[index], moving[index], stride, rate, has_paused)
+    return decisions
 
 
 def _score(scorer: Scorer, inputs: Frames, places: Sequence[Run], errors: bool) -> list[Decision]:

@@ -1,12 +1,21 @@
 """Whether anything moves before a sensor, frame by frame and with no model."""
 
 import math
+from functools import cache
 
 import numpy as np
 
 from kaadar.motion.profiles import Array, activity_of
 from kaadar.motion.settings import MOTION
 from kaadar.stream.settings import SPOTTING
+
+_ZERO = np.zeros(1, np.float32)  # NumPy compares with an array sooner than with a number
+
+
+@cache
+def _steps(pace: float) -> Array:
+    """Down and up, in the ratio that settles on the quantile."""
+    return np.array([pace * (MOTION.bin_quantile - 1), pace * MOTION.bin_quantile], np.float32)
 
 
 class Movement:
@@ -28,11 +37,9 @@ class Movement:
         # A running quantile, which settles within the first frames and then hardly moves.
         self._frames += 1
         pace = max(SPOTTING.first_pace / self._frames, SPOTTING.least_pace)
-        self._rest += np.where(
-            excess < 0, pace * (MOTION.bin_quantile - 1), pace * MOTION.bin_quantile
-        )
+        self._rest += _steps(pace).take(excess >= _ZERO)
         activity = float(activity_of(excess))
-        if activity + sum(self._recent) > 3 * SPOTTING.moving_level:
+        if activity + self._recent[0] + self._recent[1] > 3 * SPOTTING.moving_level:
             if seq - self.last > 1 + gap:
                 self.began = seq - 1  # the mean of three frames lags by one
             self.last = seq

@@ -41,11 +41,8 @@ class StreamState:
         elif self.spotter:
             self.spotter.card = card
         tracker = self.tracker
-        tracker.patience, tracker.window, tracker.gestures = (
-            card.patience,
-            card.window,
-            card.gestures,
-        )
+        tracker.patience, tracker.window = card.patience, card.window
+        tracker.gestures = card.gestures
         if self.label not in (None, *card.classes) or self.label in card.gestures:
             self.tracker = self._new_tracker()
 

@@ -30,12 +30,12 @@ class Window:
     def clear(self) -> None:
         self._filled = 0
 
-    def push(self, frame: Frames, seq: int, stride: float = 1.0) -> Frames | None:
-        """Add a frame, and give the window that it ends, or None while still filling.
+    def push(self, row: Frames, seq: int, stride: float = 1.0) -> Frames | None:
+        """Add a flattened frame, and give the window that it ends, or None while still filling.
 
         The window has a row for every `stride` frames, and holds only until the next push.
         """
-        row, lost, self._seq = frame.reshape(-1), seq - self._seq - 1, seq
+        lost, self._seq = seq - self._seq - 1, seq
         if not 0 <= lost <= self._most_bridged:
             self._filled = 0
         elif lost and self._filled:

@@ -135,7 +135,7 @@ def _parts(model: Model[NetworkEncoder]) -> Parts:
         encoder.widest_range,
         StoredKernel(kernel.name, kernel.width, kernel.degree),
         [each.flatness_limit for each in gallery.learnt],
-        gallery.no_class is not None, gallery.sensitivities, gallery.sharpness,
+        gallery.no_class is not None, gallery.sensitivities, gallery.sharpness, encoder.peaks,
     )  # fmt: skip
 
 
@@ -155,4 +155,5 @@ def _encoder(parts: Parts, read: Callable[[str], Array]) -> NetworkEncoder:
             plan.intake, plan.pool, plan.gains, plan.raw, plan.guards_skew, plan.skipped
         )
     )
-    return NetworkEncoder(stored_recipe(parts.recipe), preprocessing, network, parts.widest_range)
+    recipe = stored_recipe(parts.recipe)
+    return NetworkEncoder(recipe, preprocessing, network, parts.widest_range, parts.peaks)

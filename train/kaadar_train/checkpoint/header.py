@@ -58,6 +58,7 @@ class Parts(msgspec.Struct):
     has_no_class: bool = False  # its tensors follow those of the classes
     sensitivities: dict[str, float] = {}
     sharpness: float = USUAL_SHARPNESS
+    peaks: tuple[float, ...] = ()
 
 
 class Header(msgspec.Struct):

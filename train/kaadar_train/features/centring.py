@@ -9,7 +9,7 @@ from kaadar.model.card import Intake
 from kaadar_train.settings import FeatureSettings
 
 FURTHEST = 8.0  # nepers from a window's mean. Only a blank frame among others lies further
-LEAST_SPREAD = 1e-3  # the deviation of a window that shows more than rounding
+LEAST_SPREAD = 1e-3  # a window whose peak is no further above its mean shows only rounding
 
 
 class Centring(msgspec.Struct, frozen=True):
@@ -26,7 +26,7 @@ class Centring(msgspec.Struct, frozen=True):
     def __call__(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The maps of (N, window, ...) inputs, and a flatness that passes 1 only for blank ones."""
         maps = self.maps(inputs.flatten(2))
-        return maps, LEAST_SPREAD * maps[0].numel() ** 0.5 / maps.flatten(1).norm(dim=1)
+        return maps, LEAST_SPREAD / maps.amax(dim=(1, 2, 3)).relu()
 
     def maps(self, windows: Tensor) -> Tensor:
         if self.pool > 1:  # what is left over are the oldest frames

@@ -22,6 +22,7 @@ class NetworkEncoder:
     preprocessing: Preprocessing | Centring
     network: FeatureNetwork
     widest_range: tuple[float, float]  # of the first dense layer's inputs, for quantising
+    peaks: tuple[float, ...] = ()  # likewise, of the outputs of each convolution but the last
 
     @property
     def intake(self) -> Intake:

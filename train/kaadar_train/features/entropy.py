@@ -17,6 +17,7 @@ from kaadar_train.features.muon import Muon
 from kaadar_train.features.network import Architecture, FeatureNetwork
 from kaadar_train.progress import track
 from kaadar_train.settings import FeatureSettings
+from kaadar_train.threads import drawn_ahead
 
 
 def information(first: Tensor, second: Tensor) -> Tensor:
@@ -65,10 +66,14 @@ def maximise_information(
     odds, count = _sampling_odds(targets), settings.motion_batch if is_motion else settings.batch
     if is_motion:  # rest is every window that a gesture must be told from, so it gets half
         odds[targets == NONE_OF_THEM] *= max(classes - 1, 1)
-    for step in track(range(steps), "learning features", progress):
-        adam.param_groups[0]["lr"] = rate = settings.rate * one_cycle((step + 0.5) / steps)
+
+    def draw() -> tuple[Tensor, Tensor]:
         chosen = torch.multinomial(odds, min(count, len(positions)))
-        maps, paired = augmenter.batch(positions[chosen], targets[chosen], classes)
+        return augmenter.batch(positions[chosen], targets[chosen], classes)
+
+    batches = track(drawn_ahead(draw, steps), "learning features", progress, steps)
+    for step, (maps, paired) in enumerate(batches):
+        adam.param_groups[0]["lr"] = rate = settings.rate * one_cycle((step + 0.5) / steps)
         features, pairs = network.bounded(maps), len(paired)
         wanted = functional.pad(paired.repeat(2), (0, len(maps) - 2 * pairs), value=NONE_OF_THEM)
         loss = settings.label_weight * functional.cross_entropy(head(features), wanted)

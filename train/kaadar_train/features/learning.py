@@ -1,7 +1,7 @@
 """Learning the encoder, by whichever objective the recipe names."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
@@ -35,17 +35,6 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The network of motion is so small that more threads would only wait for each other."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
 def learn_encoder(
     split: Split, recipe: Recipe, seed: int, progress: bool
 ) -> tuple[NetworkEncoder, Array, Array]:
@@ -71,7 +60,7 @@ def learn_encoder(
         preprocessing = plan_preprocessing(examples.intake, sample, settings)
         augmenter = Augmenter(examples, preprocessing, recipe.augmentation, seed)
     architecture = plan_architecture(preprocessing.map_shape, settings, examples.intake.profiled)
-    with seeded(seed), _one_thread() if examples.intake.profiled else nullcontext():
+    with seeded(seed):
         if settings.objective == "information":
             labelled = torch.from_numpy(positions), torch.from_numpy(targets)
             network = maximise_information(architecture, augmenter, *labelled, settings, progress)
@@ -82,9 +71,12 @@ def learn_encoder(
             network = FeatureNetwork(architecture).freeze()
 
     views = augmenter.draw(torch.from_numpy(evenly(positions, 2 * SAMPLE)))
-    widest = network.widest(torch.cat([preprocessing(inputs(positions, 2 * SAMPLE))[0], views]))
+    maps = torch.cat([preprocessing(inputs(positions, 2 * SAMPLE))[0], views])
+    widest, peaks = network.widest(maps), []
+    for layer in network.convolutions[:-1]:
+        peaks.append(float((maps := layer(maps).relu_()).max()))
     widest_range = min(float(widest.min()), 0), float(widest.max())
-    encoder = NetworkEncoder(recipe, preprocessing, network, widest_range)
+    encoder = NetworkEncoder(recipe, preprocessing, network, widest_range, tuple(peaks))
     # Only a network that was trained against made-up maps gives them features of their own.
     noise = decoys = np.empty((0, network.outputs), np.float32)
     if settings.objective == "information":

@@ -23,6 +23,11 @@ class Source(ABC):
         """Whether `receive` has something to give even if the socket is empty."""
         return False
 
+    @property
+    def is_drained(self) -> bool:
+        """Whether it last found its socket empty, and loses nothing if frames gather there."""
+        return False
+
     @abstractmethod
     def receive(self) -> list[Arrival]:
         """A short batch of what is waiting, or an empty list."""

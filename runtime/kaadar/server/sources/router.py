@@ -63,6 +63,10 @@ class Router(Source):
     def has_backlog(self) -> bool:
         return self._backlog.size > 0
 
+    @property
+    def is_drained(self) -> bool:
+        return not (self._sizes or self._backlog.size)
+
     def receive(self) -> list[Arrival]:
         """The next message and those queued behind it, taken from each peer in turn."""
         backlog = self._backlog
