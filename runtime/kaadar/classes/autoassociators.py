@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaadar.classes.kernels import Kernel, kernel_pca, squared_distances
+from kaadar.classes.kernels import LEAST_EXPONENT, Kernel, kernel_pca, squared_distances
 from kaadar.classes.settings import AutoassociatorSettings
 from kaadar.errors import SettingError
 from kaadar.model.frames import Array
@@ -103,7 +103,7 @@ def _solve(design: Array, targets: Array, penalty: Array) -> Array:
 
 
 def _choose_prototypes(samples: Array, settings: AutoassociatorSettings, seed: int) -> Array:
-    """All the samples, or the centres that k-means finds among them."""
+    """All the samples, or the centres that soft k-means finds among them."""
     wanted = len(samples) if settings.prototypes == "all" else settings.prototypes
     if (count := min(wanted, len(samples))) > settings.max_prototypes:
         raise SettingError(
@@ -114,7 +114,11 @@ def _choose_prototypes(samples: Array, settings: AutoassociatorSettings, seed: i
         return samples
     centres = samples[np.random.default_rng(seed).permutation(len(samples))[:count]]
     for _ in range(settings.clustering_rounds):
-        members = squared_distances(samples, centres).argmin(axis=1) == np.arange(count)[:, None]
-        sizes = members.sum(axis=1, keepdims=True)
-        centres = np.where(sizes > 0, members @ samples / sizes.clip(min=1), centres)
+        distances = squared_distances(samples, centres)
+        nearest = distances.min(axis=1, keepdims=True)
+        softness = settings.clustering_softness * max(nearest.mean(), JITTER * distances.mean())
+        shares = np.exp(((nearest - distances) / (softness + 1e-300)).clip(min=LEAST_EXPONENT))
+        shares /= shares.sum(axis=1, keepdims=True)
+        # A centre that no sample chooses stays where it is.
+        centres = (shares.T @ samples + JITTER * centres) / (shares.sum(axis=0)[:, None] + JITTER)
     return centres

@@ -44,6 +44,9 @@ class AutoassociatorSettings(msgspec.Struct, frozen=True):
     least_spread: ClassVar[float] = 4e-3
     # k-means has all but settled by then, and the readout makes up for what is left.
     clustering_rounds: ClassVar[int] = 10
+    # Of the mean distance to a centre. A sample between two counts for both; otherwise rounding
+    # would decide, and two processors would learn different classes from the same frames.
+    clustering_softness: ClassVar[float] = 0.2
     # KAA-2's whole ridge would outweigh a handful of samples, so it shrinks below this many.
     full_ridge_samples: ClassVar[int] = 300
     # Of α, against k. Magnifying a very tight class any further would magnify rounding as well.
