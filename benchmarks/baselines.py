@@ -31,7 +31,7 @@ BATCH = 32
 
 
 def two_at_a_time():
-    """Workers with one thread each, so that equal time is equal effort."""
+    """Workers that leave each other a core."""
     return ProcessPoolExecutor(2, get_context("spawn"), _one_thread)
 
 
@@ -63,8 +63,11 @@ def train_cnn(chips, labels, seed, seconds, side=88):
     augmenter, targets = Augmenter(examples, plan, settings, seed), torch.from_numpy(targets)
     network = a_convnet(len(names) + 1).to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    has_bfloat16, began = torch.cpu.get_capabilities().get("avx512_bf16", False), time.monotonic()
-    while (done := (time.monotonic() - began) / seconds) < 1:
+    has_bfloat16, began = (
+        torch.cpu.get_capabilities().get("avx512_bf16", False),
+        time.process_time(),
+    )
+    while (done := (time.process_time() - began) / seconds) < 1:
         optimiser.param_groups[0]["lr"] = 3e-3 * one_cycle(done)
         chosen, others = torch.randint(len(targets), (BATCH + 4,)).split(BATCH)
         maps = torch.cat([augmenter.draw(chosen), augmenter.decoys(others, targets[others])])

@@ -26,9 +26,9 @@ def read_as_they_are(folder):
 
 def aircraft(data, seed):
     training, (chips, labels) = (read_as_they_are(data / "aircraft" / n) for n in ("train", "test"))
-    began = time.monotonic()
+    began = time.process_time()
     model = train(*training, size=96, seed=seed)
-    cnn = train_cnn(*training, seed, time.monotonic() - began, side=96)["CNN, softmax"]
+    cnn = train_cnn(*training, seed, time.process_time() - began, side=96)["CNN, softmax"]
     nearest = np.array([model.names[model(chip[None]).nearest[0]] for chip in chips])
     return {
         "aircraft, as training foretold": model.provenance["held_out_accuracy"],

@@ -3,7 +3,7 @@
     python benchmarks/recognition.py DATA/mstar [--alone] [--held-out]
 
 Settings are chosen with --held-out, which reads the training split alone and keeps a quarter of
-its azimuths back for testing. Two trainings run at a time, each on one thread.
+its azimuths back for testing. The CNN gets as much processor time as kaadar took.
 """
 
 import argparse
@@ -127,9 +127,9 @@ def run(options, task, seed):
     if task == "few":
         own = (np.flatnonzero(labels == name) for name in np.unique(labels))
         chosen = np.sort(np.concatenate([random.choice(each, 20, False) for each in own]))
-    chips, labels, began = chips[chosen], labels[chosen], time.monotonic()
+    chips, labels, began = chips[chosen], labels[chosen], time.process_time()
     model = train(chips, labels, size=64, seed=seed, recipe=options.recipe)
-    seconds, ours = time.monotonic() - began, exported(model, path)
+    seconds, ours = time.process_time() - began, exported(model, path)
     methods = {}
     if task == "unseen":
         for name, score in feature_scores(lambda x: model(x).features, chips, labels).items():

@@ -4,11 +4,14 @@ python benchmarks/wide.py MSTAR mstar.kaa mstar.onnx [frames options files train
 """
 
 import shutil
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from common import hardware, markdown, measured, read_chips
 from graphs import microseconds
@@ -41,17 +44,16 @@ def frames(folder):
         (f"64×64 {t}", *served(MODEL, chips.astype(t))) for t in ("uint8", "float32", "complex64")
     ]
     rows.append(("far from every prototype", *served(MODEL, random.permuted(chips, axis=2))))
-    for name, classes, shape, window in (
-        ("16×16", 10, (16, 16), 1),
-        ("128×128", 10, (128, 128), 1),
-        ("256×256", 10, (256, 256), 1),
-        ("2 classes", 2, (64, 64), 1),
-        ("200 classes", 200, (64, 64), 1),
-        ("window of 24, 2×32×32", 4, (2, 32, 32), 24),
+    for name, classes, shape in (
+        ("16×16", 10, (16, 16)),
+        ("128×128", 10, (128, 128)),
+        ("256×256", 10, (256, 256)),
+        ("2 classes", 2, (64, 64)),
+        ("200 classes", 200, (64, 64)),
     ):
-        data = random.integers(0, 256, (5 * classes, window, *shape), np.uint8)
+        data = random.integers(0, 256, (5 * classes, *shape), np.uint8)
         labels = np.arange(len(data)) // 5
-        model = train(data if window > 1 else data[:, 0], labels, window=window, recipe="steps=20")
+        model = train(data, labels, recipe="steps=20")
         export(model, folder / "m.onnx")
         rows.append(
             (name, *served(folder / "m.onnx", random.integers(0, 256, (1024, *shape), np.uint8)))
@@ -102,7 +104,11 @@ def files(folder):
         "50,000 JPEG files": copies("test", folder / "many", 50_000),
         "one 2 GiB array": folder / "array",
     }
-    rows = []
+    began = time.perf_counter()
+    for path in inputs["50,000 JPEG files"].glob("*/*"):
+        with Image.open(path) as image:
+            np.asarray(image)
+    rows = [("only decoding those files, with Pillow", f"{time.perf_counter() - began:.1f}", "")]
     with ServerProcess(MODEL) as server:
         for name, data in inputs.items():
             rows.append(timed(f"`predict --json`, {name}", "predict", MODEL, data, "--json"))
@@ -117,7 +123,12 @@ def training(folder):
         ("MSTAR", MSTAR / "train"),
         ("ten times MSTAR", copies("train", folder / "ten", 27_470)),
     ):
-        rows.append(timed(f"`train`, {name}", "train", data, "--size", 64, *made))
+        short = ["train", data, "--size", 64, "--recipe", "steps=300", *made]
+        rows.append(timed(f"`train` for 300 steps, {name}", *short))
+        if name == "MSTAR":
+            with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+                rows.append(timed("the same while another program keeps a core busy", *short))
+                busy.kill()
         for model in (MODEL, CHECKPOINT):
             command, output = f"`enroll` in {model.suffix}", ["-o", folder / f"m{model.suffix}"]
             for part, path in (("one class", data / "ZSU_23_4"), ("all", data)):

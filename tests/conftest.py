@@ -1,6 +1,8 @@
 import logging
+import re
 import shutil
 import sys
+import tempfile
 from contextlib import ExitStack
 
 import msgpack
@@ -28,6 +30,12 @@ def _plain_logging():
     yield
     logger = logging.getLogger("kaadar")
     logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture(autouse=True)
+def _own_temporary_folder(monkeypatch, tmp_path_factory):
+    """`inspect` leaves its picture there."""
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path_factory.getbasetemp()))
 
 
 def _vehicles(each, seed):
@@ -183,12 +191,13 @@ def keys(tmp_path):
 def serve_patched(onnx_file, tmp_path, cleanup):
     """Start a server after some Python has planted a fault in it."""
 
-    def start(patch, *options):
-        frames, script = f"ipc://{tmp_path}/f", f"{patch}; from kaadar.cli import main; main()"
-        options = ["--frames", frames, "--decisions", f"ipc://{tmp_path}/d", *options]
+    def start(patch, *options, endpoint=None):
+        frames, decisions = (endpoint or f"ipc://{tmp_path}/{name}" for name in "fd")
+        script = f"{patch}; from kaadar.cli import main; main()"
+        options = ["--frames", frames, "--decisions", decisions, *options]
         process = spawn(sys.executable, "-c", script, "serve", onnx_file, *options)
         cleanup.callback(cleanup.enter_context(process).kill)
-        assert any("frames on" in line for line in process.stderr)
-        return process, frames
+        found = (re.search("frames on (.+), ", line) for line in process.stderr)
+        return process, next(filter(None, found))[1]
 
     return start

@@ -15,7 +15,7 @@ from ifxradarsdk.fmcw.types import FmcwSequenceChirp, FmcwSimpleSequenceConfig
 from kaadar import Client
 
 config, *endpoint = sys.argv[1:]
-recorded = json.loads(Path(config).read_text())["device_config"]["fmcw_single_shape"]
+recorded = json.loads(Path(config).read_bytes())["device_config"]["fmcw_single_shape"]
 sequence = FmcwSimpleSequenceConfig(
     frame_repetition_time_s=recorded["frame_repetition_time_s"],
     chirp_repetition_time_s=recorded["chirp_repetition_time_s"],

@@ -1,6 +1,7 @@
 /* Send 64x64 uint8 frames from standard input, and print each answer.
  *
- *     cc producer.c -o producer $(pkg-config --cflags --libs libzmq msgpack)
+ *     cc producer.c -o producer $(pkg-config --cflags --libs libzmq msgpack-c)
+ * Before msgpack-c 6, as in Debian 12, that package is named msgpack.
  *     ./producer [ENDPOINT] < frames.u8
  */
 #include <msgpack.h>

@@ -1,4 +1,4 @@
-# Needs the ConfigMap kaadar-model and the Secrets kaadar-keys and kaadar-clients: docs/deploying.md
+# Needs the image kaadar-model and the Secrets kaadar-keys and kaadar-clients: docs/deploying.md
 
 # Sensors connect here. A connection stays on one replica, and so does its stream.
 apiVersion: v1
@@ -46,7 +46,8 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: kaadar
-          image: kaadar:0.1.0
+          image: kaadar-model:1  # holds the model, since a ConfigMap takes only 1 MiB
+          imagePullPolicy: IfNotPresent
           ports:
             - {name: frames, containerPort: 5555}
             - {name: decisions, containerPort: 5556}
@@ -74,12 +75,9 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: model, mountPath: /model, readOnly: true}
             - {name: keys, mountPath: /keys, readOnly: true}
             - {name: clients, mountPath: /clients, readOnly: true}
       volumes:
-        - name: model
-          configMap: {name: kaadar-model}
         - name: keys
           secret: {secretName: kaadar-keys, defaultMode: 288}  # 0440
         - name: clients

@@ -37,11 +37,8 @@ class Sensor:
                 yield from hand.rest(PAUSE_SECONDS)
 
     def _send(self, endpoint: str) -> None:
-        client, began, date = (
-            Client(endpoint, "hand", drop_oldest=True),
-            time.monotonic(),
-            time.time(),
-        )
+        client = Client(endpoint, "hand", drop_oldest=True)
+        began, date = time.monotonic(), time.time()
         for seq, frame in enumerate(self._frames()):
             time.sleep(max(began + seq / RATE - time.monotonic(), 0))
             client.send(frame, time=date + seq / RATE)

@@ -69,10 +69,8 @@ def build_half(
 def join(encoder: onnx.GraphProto, classes: onnx.GraphProto) -> onnx.ModelProto:
     features = next(each for each in encoder.output if each.name == FEATURES)
     by_name = {each.name: each for each in (*classes.output, features)}
-    nodes, outputs = (
-        [*encoder.node, *classes.node],
-        [by_name[n] for n in Outputs._fields if n in by_name],
-    )
+    nodes = [*encoder.node, *classes.node]
+    outputs = [by_name[name] for name in Outputs._fields if name in by_name]
     graph = onnx.helper.make_graph(nodes, "kaadar", encoder.input, outputs, classes.initializer)
     return as_model(graph)
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from kaadar.errors import FrameError
 from kaadar.model.frames import Array, as_numbers, check_shape, frame_shape
 from kaadar.model.scorer import Scorer
-from kaadar.scenes.objects import SceneInMemory, find_objects
-from kaadar.scenes.scanning import SceneObject
+from kaadar.scenes.objects import find_objects
+from kaadar.scenes.scanning import SceneInMemory, SceneObject
 from kaadar.stream.deciding import decide
 from kaadar.stream.decisions import Decision, Event
 from kaadar.stream.state import StreamState

@@ -34,7 +34,9 @@ class Throttle(logging.Filter):
         return True
 
 
-def log_to_stderr(layout: str) -> None:
+def log_to_stderr(is_timed: bool = False) -> None:
+    """A program that runs until it is stopped says when each thing happened."""
+    layout = "%(asctime)s %(levelname)s %(message)s" if is_timed else "%(message)s"
     handler = logging.StreamHandler()
     handler.addFilter(Throttle())
     handler.setFormatter(logging.Formatter(layout))

@@ -70,7 +70,7 @@ def write_text(
 ) -> None:
     plain = printable(text).encode("ascii", "backslashreplace").decode()  # the font's limit
     draw.text(
-        place, plain, colour, _font(), anchor, stroke_width=2 * bool(outline), stroke_fill=outline
+        place, plain, colour, _font(), anchor, stroke_width=2 if outline else 0, stroke_fill=outline
     )
 
 

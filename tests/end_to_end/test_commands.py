@@ -112,8 +112,9 @@ def test_the_field_loop(serve, live_file, chips, aircraft, tmp_path):
         assert client.classify(chips[0]).nearest == "car"
 
 
-def test_bench_measures_both_ways(onnx_file):
-    figures = json.loads(run("bench", onnx_file, "--json").stdout)
+@pytest.mark.parametrize("model", ["onnx_file", "gesture_file"])  # the second is raw, with a window
+def test_bench_measures_both_ways(model, request):
+    figures = json.loads(run("bench", request.getfixturevalue(model), "--json").stdout)
     assert {
         "local_frames_per_second",
         "served_latency_p99_us",

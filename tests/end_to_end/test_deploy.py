@@ -1,9 +1,11 @@
 import itertools
+import re
 import socket
 import subprocess
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import kubernetes_validate
 import numpy as np
@@ -45,8 +47,10 @@ def test_the_python_examples_need_nothing_from_kaadar(
 @needs("cc", "gcc")
 @needs("pkg-config", "pkg-config")
 def test_the_c_producer(server, chips, tmp_path):
+    is_new = subprocess.call(["pkg-config", "--exists", "msgpack-c"]) == 0
     flags = subprocess.run(
-        ["pkg-config", "--cflags", "--libs", "libzmq", "msgpack"], capture_output=True
+        ["pkg-config", "--cflags", "--libs", "libzmq", "msgpack-c" if is_new else "msgpack"],
+        capture_output=True,
     )
     if flags.returncode:
         pytest.skip("needs the libzmq3-dev and libmsgpack-dev packages")
@@ -113,3 +117,9 @@ def test_streams_spread_over_replicas_and_one_subscriber_sees_all(serve, service
     for replica in replicas:
         with Client(replica.frames) as client:
             assert [each["frames"] for each in client.status()["streams"].values()] == [10] * 3
+
+
+def test_the_unit_keeps_its_model_where_the_page_may_replace_it():
+    unit = (ROOT / "deploy/systemd/kaadar.service").read_text()
+    state = re.search("^StateDirectory=(.+)", unit, re.M)[1]
+    assert Path(re.search("KAADAR_MODEL=(.+)", unit)[1]).parent == Path("/var/lib", state)

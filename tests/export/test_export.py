@@ -14,7 +14,7 @@ from kaadar.classes.autoassociators import quadratic_form
 from kaadar.errors import ModelError
 from kaadar.model.session import open_session
 from kaadar_export import export, model_file
-from kaadar_train import enroll, load, train
+from kaadar_train import enroll, load, save, train
 
 
 def outputs(path, frames):
@@ -165,13 +165,13 @@ def test_a_huge_quadratic_form_is_refused_with_its_size(tmp_path):
 
 
 def test_by_default_float32_stands_in_where_int8_is_too_coarse(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("kaadar_export.encoder.network.WEIGHT_LEVELS", 1)
+    monkeypatch.setattr("kaadar_export.encoder.quantising.WEIGHT_LEVELS", 1)
     assert export(model, tmp_path / "m.onnx").difference < 0.01
     assert Classifier(tmp_path / "m.onnx").card.provenance["precision"] == "float32"
 
 
 def test_a_graph_that_disagrees_is_not_written(model, tmp_path, monkeypatch):
-    monkeypatch.setattr("kaadar_export.encoder.network.WEIGHT_LEVELS", 1)
+    monkeypatch.setattr("kaadar_export.encoder.quantising.WEIGHT_LEVELS", 1)
     (tmp_path / "m.onnx").write_text("the old model")
     with pytest.raises(ModelError, match="nothing was written"):
         export(model, tmp_path / "m.onnx", precision="int8")
@@ -242,3 +242,10 @@ def test_a_bad_checkpoint_is_named(checkpoint, onnx_file, tmp_path):
     }
     for name, cause in causes.items():
         assert cause in run("export", tmp_path / name, "-o", tmp_path / "m.onnx", code=1).stderr
+
+
+def test_motion_is_exported_in_integers_also_from_its_checkpoint(motion_model, tmp_path):
+    save(motion_model, tmp_path / "m.kaa")
+    assert export(load(tmp_path / "m.kaa"), tmp_path / "m.onnx").difference < 0.05
+    graph = onnx.load(tmp_path / "m.onnx").graph
+    assert [node.op_type for node in graph.node if "Conv" in node.op_type] == ["QLinearConv"] * 3

@@ -223,3 +223,18 @@ def test_files_from_the_field(name, shape):
     frames = read(shared_data("formats") / name)
     assert frames.shape == (1, 1, *shape)
     assert np.isfinite(frames).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"quality": 30}])
+def test_a_jpeg_is_read_as_pillow_reads_it_and_a_cut_one_is_refused(tmp_path, options):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(np.tile(SHALLOW, (7, 9))).save(path, **options)
+    content, wanted = path.read_bytes(), np.array(Image.open(path))[None, None]
+    assert np.array_equal(read(path), wanted)
+    path.write_bytes(content.replace(b"\xff\xda", b"\0\0\xff\xda", 1))  # as some cameras pad
+    assert np.array_equal(read(path), wanted)
+    Image.fromarray(wanted[0, 0]).save(path, "PNG")
+    assert np.array_equal(read(path), wanted)
+    path.write_bytes(content[:-200])
+    with pytest.raises(DataError, match="truncated"):
+        read(path)

@@ -71,7 +71,18 @@ def test_a_reduced_set_has_that_many_prototypes_even_among_duplicates():
     assert np.isfinite(reduced.readout).all()
 
 
-def test_prototypes_are_the_centres_that_k_means_finds():
+@pytest.mark.parametrize("seed", range(5))
+def test_a_small_change_of_the_samples_moves_the_prototypes_little(seed):
+    samples, change = np.random.default_rng(seed).normal(size=(2, 1000, 20))
+    first, second = (
+        fit_autoassociator(each, Kernel("gaussian", 9), Settings(), seed).prototypes
+        for each in (samples, samples + 1e-3 * change)
+    )
+    assert np.abs(first - second).max() < 0.05
+
+
+def test_with_no_softness_prototypes_are_the_centres_that_k_means_finds(monkeypatch):
+    monkeypatch.setattr(Settings, "clustering_softness", 0)
     start = SAMPLES[np.random.default_rng(3).permutation(40)[:6]]
     reduced = fit_autoassociator(SAMPLES, Kernel("gaussian", 9), Settings(prototypes=6), seed=3)
     assert np.allclose(

@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -246,3 +247,14 @@ def test_a_model_remembers_its_pixel_spacing_and_its_largest_frame(tmp_path):
     run("scan", model, tmp_path / "a.tif")
     said = run("scan", model, write(tmp_path / "b.tif", scene, 0.5), code=1).stderr
     assert "0.5 x 0.5 m, but the model was trained on 0.3 x 0.3 m" in said
+
+
+def test_the_number_of_threads_changes_nothing_and_is_left_as_it_was(request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    (frames, labels), errors = bars(3, 40, (48, 48)), []
+    for threads in (1, 3):
+        torch.set_num_threads(threads)
+        model = train(frames, labels, recipe="steps=10")
+        assert torch.get_num_threads() == threads
+        errors.append([each.held_out_errors.tolist() for each in model.gallery.learnt])
+    assert errors[0] == errors[1]

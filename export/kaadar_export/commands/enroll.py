@@ -69,5 +69,6 @@ def command(
         if each is not before.get(name)
     ]
     removed = [("removed", name) for name in names if name not in new.names]
-    click.echo(table([*changes, *removed, *[("learnt", "the negatives")] * bool(negatives)]))
+    learnt = [("learnt", "the negatives")] if negatives else []
+    click.echo(table([*changes, *removed, *learnt]))
     conclude(new, write, output, force)

@@ -45,7 +45,7 @@ def enroll_classes(
     """
     has_negatives = model.gallery.no_class and not model.gallery.gestures  # whose rest must stay
     forgets = bool(has_negatives) and NEGATIVES in set(remove) - set(model.names)
-    removable = [*model.names, *[NEGATIVES] * forgets]
+    removable = [*model.names, NEGATIVES] if forgets else model.names
     if missing := [name for name in remove if name not in removable]:
         raise SettingError(f"cannot remove {some(missing)}: the model has {some(model.names, 20)}")
     kept = model.gallery.without(remove)
@@ -123,8 +123,7 @@ def _remedy(account: Account, has_negatives: bool, is_motion: bool) -> str:
             return "The negatives seem to show a class, or something very like it; take those out"
         return (
             "If the model has this object already, enroll it under its old name with --extend. If "
-            "not, give "
-            "more examples, or train again with both"
+            "not, give more examples, or train again with both"
         )
     if account.after.false_alarms.get("negatives", 0) > account.most_false_alarms:
         return f"If the object was learnt as a negative before, add --remove {NEGATIVES}"
@@ -136,10 +135,8 @@ def _with_witnesses_of(new: LearntClass, earlier: LearntClass | None) -> LearntC
         return new
     features, errors, fitted = map(np.concatenate, zip(_held(new), _held(earlier), strict=True))
     features, errors = witnesses(features, errors, AutoassociatorSettings.kept_negatives)
-    errors, features = (
-        errors[: len(features)],
-        np.vstack([features, evenly(fitted, MOTION.kept_rest)]),
-    )
+    errors = errors[: len(features)]
+    features = np.vstack([features, evenly(fitted, MOTION.kept_rest)])
     limit = max(new.flatness_limit, earlier.flatness_limit)
     return replace(new, features=features, held_out_errors=errors, flatness_limit=limit)
 

@@ -143,7 +143,9 @@ def _cut(labelled: LabelledFrames, window: int) -> tuple[Array, list[str]]:
         return np.array(list(kept), int)[:, None], list(kept.values())
     frames = len(labelled.labels)
     if frames < window:
-        hint = "; if they are the channels of one frame, say --axes CHW" * (1 < frames <= FEW)
+        hint = (
+            "; if they are the channels of one frame, say --axes CHW" if 1 < frames <= FEW else ""
+        )
         raise DataError(
             f"{labelled.name} has {frames} frames, fewer than the window's {window}{hint}"
         )

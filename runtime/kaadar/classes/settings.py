@@ -45,7 +45,7 @@ class AutoassociatorSettings(msgspec.Struct, frozen=True):
     # k-means has all but settled by then, and the readout makes up for what is left.
     clustering_rounds: ClassVar[int] = 10
     # Of the mean distance to a centre. A sample between two counts for both; otherwise rounding
-    # would decide, and two processors would learn different classes from the same frames.
+    # often decides, and two processors learn different classes from the same frames.
     clustering_softness: ClassVar[float] = 0.2
     # KAA-2's whole ridge would outweigh a handful of samples, so it shrinks below this many.
     full_ridge_samples: ClassVar[int] = 300

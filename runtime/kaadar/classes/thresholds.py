@@ -77,10 +77,8 @@ def _centres(logs: list[Array], counts: Array) -> Array:
 
 
 def _spreads(logs: list[Array], counts: Array) -> Array:
-    squares, borrowed = (
-        counts * np.array([each.var() for each in logs]),
-        CALIBRATION.borrowed_frames,
-    )
+    squares = counts * np.array([each.var() for each in logs])
+    borrowed = CALIBRATION.borrowed_frames
     common = (squares.sum() + 2 * CALIBRATION.usual_spread**2) / ((counts - 1).sum() + 2)
     return np.sqrt((squares + borrowed * common) / (counts - 1 + borrowed))
 

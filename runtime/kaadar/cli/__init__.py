@@ -1,6 +1,8 @@
 """The `kaadar` command: a table of commands, each imported only when it is run."""
 
+import io
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -64,7 +66,9 @@ class Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
-        log_to_stderr("%(message)s")
+        log_to_stderr()
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every name
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except ModuleNotFoundError as error:

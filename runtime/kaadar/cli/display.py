@@ -51,15 +51,16 @@ def _confidence(decision: Decision) -> str:
 
 
 def card_rows(card: Card) -> list[tuple[str, object]]:
-    return [
-        ("frames", sizes_taken(card)),
-        ("window", card.window),
-        *[("rate", f"{card.rate or 0:.3g} frames a second")] * bool(card.rate),
-        *[("gestures", ", ".join(card.gestures))] * bool(card.gestures),
-        *([("pixels", "{:.3g} x {:.3g} m".format(*card.spacing))] if card.spacing else []),
-        ("kind", card.kind),
-        ("scale", card.scale),
-    ]
+    rows = {
+        "frames": sizes_taken(card),
+        "window": card.window,
+        "rate": card.rate and f"{card.rate:.3g} frames a second",
+        "gestures": ", ".join(card.gestures),
+        "pixels": card.spacing and "{:.3g} x {:.3g} m".format(*card.spacing),
+        "kind": card.kind,
+        "scale": card.scale,
+    }
+    return [(name, value) for name, value in rows.items() if value]
 
 
 def progress(items: Sequence[Item], label: str, hidden: bool = False) -> Iterator[Item]:

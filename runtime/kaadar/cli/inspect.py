@@ -76,7 +76,7 @@ def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) ->
                 for name, each in summary["classes"].items()
             ]
             click.echo(table([("CLASS", "FILES", "FRAMES", "SHAPE"), *classes]) + "\n")
-            click.echo("\n".join(_about_radars(raw) if raw.captures else _about_values(summary)))
+            click.echo("\n".join(_about_radars(raw)) if raw.captures else _about_values(summary))
             if window:
                 usual = some(f"{name} {frames:g}" for name, frames in lengths.items())
                 seconds = f" ({window / motion.rate:.2g} s)" if motion.rate else ""
@@ -90,8 +90,8 @@ def _show_data(path: Path, layout: Layout, sheet: Path | None, as_json: bool) ->
     report_failures(failures)
 
 
-def _about_values(summary: dict[str, Any]) -> Iterator[str]:
-    yield (
+def _about_values(summary: dict[str, Any]) -> str:
+    return (
         f"{summary['frames']} frames of {', '.join(summary['types'])}, from "
         f"{summary['least']:.6g} to {summary['most']:.6g}; scale {summary['scale']}"
     )

@@ -51,7 +51,7 @@ def command(
     from kaadar.mqtt.broker import Broker
     from kaadar.mqtt.topics import Topics
 
-    log_to_stderr("%(asctime)s %(levelname)s %(message)s")
+    log_to_stderr(is_timed=True)
     stopping: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda number, _: stopping.append(number))

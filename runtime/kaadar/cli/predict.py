@@ -113,5 +113,5 @@ def _explained(classifier: Classifier, played: Played) -> Iterator[Image]:
     for at in scored:
         rows = prepare(chunk.frames[at + 1 - length : at + 1], card)[0].reshape(length, -1)
         seen = resampled(rows, np.linspace(0, length - 1, card.window))
-        title = chunk.source.path.name + f"[{decisions[at].seq}]" * (not chunk.is_whole_file)
+        title = chunk.source.path.name + ("" if chunk.is_whole_file else f"[{decisions[at].seq}]")
         yield draw_explanation(explain(classifier, seen), card, title)

@@ -45,7 +45,7 @@ def command(folder: Path, label: str, radar: Path | None, **settings: Any) -> No
 def _show(line: str, is_final: bool) -> None:
     """On a terminal, each count takes the place of the one before."""
     if sys.stderr.isatty():
-        click.echo("\r\x1b[K" + printable(line) * (not is_final), err=True, nl=False)
+        click.echo("\r\x1b[K" + ("" if is_final else printable(line)), err=True, nl=False)
     elif not is_final:
         click.echo(printable(line), err=True)
     if is_final:

@@ -57,12 +57,13 @@ def command(
     for path, own in progress(list(zip(paths, pictures, strict=True)), "scanning"):
         try:
             for each in _scan(classifier, path, layout, own, shows_progress=len(paths) == 1):
-                found += [each] * bool(csv or not as_json)
+                if csv or not as_json:
+                    found.append(each)
                 if as_json:
                     print(json_line(each))
         except DataError as error:
             failures.append(error)
-    columns = COLUMNS + MAP_COLUMNS * any("x" in each for each in found)
+    columns = COLUMNS + MAP_COLUMNS if any("x" in each for each in found) else COLUMNS
     if csv:
         write_csv(csv, columns, ([_cell(each, name) for name in columns] for each in found))
     if found and not as_json:
@@ -80,7 +81,8 @@ def _scan(
     with open_scene(path, layout, classifier.card) as scene:
         pictured, objects = Pictured(scene, classifier.card) if picture else None, []
         for each in find_objects(classifier, pictured or scene, track):
-            objects += [each] * bool(picture)
+            if picture:
+                objects.append(each)
             facts = {"file": str(path), **msgspec.structs.asdict(each)}
             if place := scene.georeference:
                 x, y = place.locate(each.row, each.column)
@@ -104,4 +106,6 @@ def _cell(facts: dict[str, Any], name: str) -> object:
 def _shown(facts: dict[str, Any], name: str) -> object:
     if name in ("novelty", "confidence"):
         return f"{facts[name]:.2f}"
-    return "unknown" * (name == "label") if facts.get(name) is None else facts[name]
+    if facts.get(name) is None:
+        return "unknown" if name == "label" else ""
+    return facts[name]

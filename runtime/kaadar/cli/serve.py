@@ -25,9 +25,7 @@ POSITIVE = options.Between(0)
 @setting("web", "Serve a page to watch and teach the model here.", metavar="[HOST:]PORT")
 @setting("web-password", "The page's password, which it needs beyond loopback.")
 @setting("web-name", "The host name under which a proxy offers the page.", metavar="NAME")
-@setting(
-    "demo", "Give the page a simulated sensor.", is_flag=True, hidden=True
-)  # for `kaadar demo --web`
+@setting("demo", "For `kaadar demo --web`: add a simulated sensor.", is_flag=True, hidden=True)
 @setting("metrics", "Serve Prometheus metrics here.", metavar="[HOST:]PORT")
 @setting("record", "Keep frames and their decisions in this folder.", type=options.FOLDER)
 @setting("record-only", "Which frames to keep.", type=click.Choice(["all", "unknown"]))
@@ -39,5 +37,5 @@ def command(model: Path, **settings: Any) -> None:
     """
     from kaadar.server.loop import serve
 
-    log_to_stderr("%(asctime)s %(levelname)s %(message)s")
+    log_to_stderr(is_timed=True)
     serve(Settings(model, **settings))

@@ -24,4 +24,4 @@ def _cell(value: object) -> object:
         return f"{value:.6g}"
     if not isinstance(value, str):
         return value
-    return "'" * value.lstrip().startswith(FORMULA_STARTS) + printable(value)
+    return ("'" if value.lstrip().startswith(FORMULA_STARTS) else "") + printable(value)

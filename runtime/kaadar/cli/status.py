@@ -49,7 +49,9 @@ def _summary(status: Status) -> str:
             each.frames,
             each.lost,
             f"{each.unknown_share:.1%}",
-            "(silent)" if each.silent else (each.label or "-") + " (moving)" * each.moving,
+            "(silent)"
+            if each.silent
+            else (each.label or "-") + (" (moving)" if each.moving else ""),
         )
         for name, each in status.streams.items()
     ]

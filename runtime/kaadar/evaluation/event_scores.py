@@ -40,7 +40,7 @@ class Take:
         """Its hits and its mistakes. A `resting` label is in order wherever no other state is."""
         whole = {span.label for span in self.spans if span.is_whole}
         wanted = [s for s in self.spans if not s.is_whole and s.label in card.classes]
-        in_order = (whole & set(card.classes)) - set(card.gestures) or resting
+        in_order = whole & card.states or resting
         left, hits, mistakes = list(self.events), [], []
         for span in wanted:
             if fitting := [event for event in left if self.fits(event, span, card)]:
@@ -130,7 +130,7 @@ class EventScores:
     def _resting(self) -> set[str]:
         """Beside gestures, every state. Else those of whole recordings, and of most pauses."""
         if self._card.gestures:
-            return set(self._card.classes) - set(self._card.gestures)
+            return self._card.states
         usual = {n for n, count in self._between.items() if n and 2 * count > self._between.total()}
         return usual | {span.label for take in self.takes for span in take.spans}
 

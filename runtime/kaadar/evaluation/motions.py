@@ -77,7 +77,7 @@ class PlayedMotion:
 
     def timelines(self, take: Take) -> Iterator[Timeline]:
         card, reach = self._card, round(WINDOWS_AROUND * self._card.window * take.stride)
-        for mistake in take.judge(card, set(card.classes) - set(card.gestures))[1]:
+        for mistake in take.judge(card, card.states)[1]:
             around = slice(max(mistake.seq - reach, 0), mistake.seq + reach)
             profiles = self._recording.profiles[around].copy()
             yield Timeline(mistake, take, profiles, self._decisions[around])

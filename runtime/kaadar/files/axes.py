@@ -53,11 +53,8 @@ class Arranged:
         if axis < 0:
             values = self.stored[:]
         else:
-            shape[axis], stored_axis = (
-                -1,
-                axis if axis < len(shape) - 1 else len(self.stored.shape) - 1,
-            )
-            rows = slice(first, stop)
+            stored_axis = axis if axis < len(shape) - 1 else len(self.stored.shape) - 1
+            shape[axis], rows = -1, slice(first, stop)
             values = self.stored[(slice(None),) * stored_axis + (rows,) if axis else rows]
         values = np.asarray(values).reshape(shape).transpose(_order(self.axes))
         if "Q" in self.axes:

@@ -111,7 +111,8 @@ def open_frames(path: Path, layout: Layout) -> Iterator[list[FrameFile]]:
     opener = opener_for(path)
     if opener is None:
         known = " ".join(OPENERS)
-        hint = "; a radar's settings go after --radar" * (path.suffix.lower() in SETTINGS_SUFFIXES)
+        is_settings = path.suffix.lower() in SETTINGS_SUFFIXES
+        hint = "; a radar's settings go after --radar" if is_settings else ""
         raise DataError(
             f"cannot read {path}: its suffix is none of {known} or MSTAR's three digits{hint}"
         )
@@ -265,7 +266,7 @@ def _frames(
         if axes == "HW" and _is_upright_profile(shape, layout):
             axes = "WH"
     arranged = [Arranged(array, axes, shape) for array in arrays]
-    return FrameFile(arranged, labels, assumed_rows=shape[0] * is_assumed)
+    return FrameFile(arranged, labels, assumed_rows=shape[0] if is_assumed else 0)
 
 
 def _is_upright_profile(shape: tuple[int, ...], layout: Layout) -> bool:

@@ -17,7 +17,7 @@ from kaadar.files.pictures import is_extra, open_jpeg, open_picture, open_tiff, 
 from kaadar.files.stored import as_complex_if_records, check_loadable, with_parts_joined
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
-from kaadar.scenes.scanning import check_band
+from kaadar.scenes.scanning import SceneInMemory, check_band
 
 GREY_BYTES = {"L": 1, "I;16": 2, "I;16B": 2, "I": 4}  # Pillow's modes that need no conversion
 MOST_COLUMNS = 2**17  # a band is as wide as the scene
@@ -39,7 +39,8 @@ def open_scene(path: Path, layout: Layout, intake: Intake) -> Iterator[SceneFile
         if scene.shape[1] > MOST_COLUMNS:
             raise DataError(f"{path} has {scene.shape[1]} columns, and the limit is {MOST_COLUMNS}")
         with naming_faults(path):
-            spacing, georeference = spacing_of(path), georeference_in(path)
+            georeference = georeference_in(path)
+            spacing = georeference.spacing if georeference else spacing_of(path)
         if spacing and intake.spacing and not is_same_spacing(spacing, intake.spacing):
             own, wanted = ("{:.3g} x {:.3g} m".format(*each) for each in (spacing, intake.spacing))
             raise DataError(
@@ -50,10 +51,9 @@ def open_scene(path: Path, layout: Layout, intake: Intake) -> Iterator[SceneFile
         def rows(start: int, stop: int) -> Array:
             with naming_faults(path):
                 band = scene.rows(start, stop)
-            # A colour picture that happens to be grey is read as one channel.
-            band = band.repeat(3, axis=0) if (len(band), intake.shape[0]) == (1, 3) else band
-            with naming_faults(path):
-                check_band(band, intake)
+                # A colour picture that happens to be grey is read as one channel.
+                band = band.repeat(3, axis=0) if (len(band), intake.shape[0]) == (1, 3) else band
+                check_band(band, intake)  # here, so that its error names the file
             return band
 
         yield replace(scene, rows=rows, georeference=georeference)
@@ -85,7 +85,8 @@ def _whole(path: Path, layout: Layout, intake: Intake) -> SceneFile:
         if (count := sum(part.rows for part in parts)) != 1:
             raise DataError(f"it holds {count} frames, but a scene is one; see --axes")
         (pixels,) = next(parts[0].chunks())[1]
-    return SceneFile(pixels.shape[1:], lambda start, stop: pixels[:, start:stop])
+    whole = SceneInMemory(pixels)
+    return SceneFile(whole.shape, whole.rows)
 
 
 def _grey_picture(path: Path, resources: ExitStack) -> SceneFile | None:

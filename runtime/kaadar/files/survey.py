@@ -12,8 +12,7 @@ from PIL import Image, ImageDraw
 from kaadar.files.datasets import Chunk
 from kaadar.files.scale import ScaleVote
 from kaadar.model.frames import Array, as_float32
-from kaadar.plotting import write_picture
-from kaadar.text import printable
+from kaadar.plotting import write_picture, write_text
 
 TILE = 96
 COLUMNS = 10
@@ -79,8 +78,7 @@ class Survey:
         sheet = Image.new("L", (COLUMNS * (TILE + 2), len(rows) * (TILE + 16)), 255)
         for row, (name, each) in enumerate(rows):
             top = row * (TILE + 16)
-            title = printable(name).encode("ascii", "backslashreplace").decode()  # the font's limit
-            ImageDraw.Draw(sheet).text((2, top + 2), title, fill=0)
+            write_text(ImageDraw.Draw(sheet), (2, top), name, "la")
             step = max(len(each.tiles) / COLUMNS, 1)
             for column in range(min(len(each.tiles), COLUMNS)):
                 sheet.paste(each.tiles[int(column * step)], (column * (TILE + 2), top + 16))

@@ -79,7 +79,7 @@ def sizes_taken(intake: Intake) -> str:
         reach = front_end.radar.ranges[front_end.bins - 1]
         return f"raw {front_end.radar}, for maps of {dimensions(intake.shape)} up to {reach:.2f} m"
     padded = f", and pads frames down to {dimensions(intake.least)}" if intake.least else ""
-    return dimensions(intake.shape) + " or larger" * intake.crop + padded
+    return dimensions(intake.shape) + (" or larger" if intake.crop else "") + padded
 
 
 class Card(Intake, frozen=True, kw_only=True):
@@ -91,6 +91,10 @@ class Card(Intake, frozen=True, kw_only=True):
     patience: int  # how many agreeing decisions make an event
     provenance: dict[str, Any]
     gestures: tuple[str, ...] = ()  # the classes that are events, and not lasting states
+
+    @property
+    def states(self) -> set[str]:
+        return set(self.classes) - set(self.gestures)
 
 
 class Probe(msgspec.Struct, frozen=True):

@@ -31,14 +31,11 @@ def speed_axis(intake: Intake) -> tuple[list[float], str]:
 
 
 def _panels(recordings: list[Recording], intake: Intake) -> Iterator[Panel]:
-    (speeds, unit), length, rate = (
-        speed_axis(intake),
-        WINDOWS_A_PANEL * intake.window,
-        intake.rate or 1,
-    )
+    speeds, unit = speed_axis(intake)
+    length, rate = WINDOWS_A_PANEL * intake.window, intake.rate or 1
     values = np.exp(np.concatenate([each.profiles[:, : len(speeds)] for each in recordings]))
     starts = np.cumsum([0, *(len(each.profiles) for each in recordings)])
-    title = recordings[0].name + f" and {len(recordings) - 1} more" * (len(recordings) > 1)
+    title = recordings[0].name + (f" and {len(recordings) - 1} more" if recordings[1:] else "")
     for first in range(0, len(values), length):
         part = values[first : first + length]
         part = np.pad(part, [(0, length - len(part)), (0, 0)], constant_values=np.nan)

@@ -1,7 +1,6 @@
 """Keeping a broker up to date with some servers' streams."""
 
 import logging
-import re
 from collections.abc import Callable, Iterator
 from time import monotonic
 from typing import Any
@@ -117,8 +116,8 @@ class Bridge:
         self._broker.hold(self._topics.retained(name, self._devices[name]))
 
     def _forget_if_unnamed(self, name: str) -> None:
-        """A stream that was given no name will never return, and would stay listed for ever."""
-        if re.fullmatch(f"{protocol.UNNAMED}[0-9a-f]{{16}}", name):
+        """It would otherwise stay listed for ever."""
+        if protocol.is_unnamed(name):
             self._broker.clear(list(self._topics.retained(name, self._devices.pop(name))))
 
 

@@ -48,10 +48,8 @@ class Broker:
                 "BROKER is HOST, HOST:PORT or, for TLS, mqtts://HOST[:PORT]"
             ) from None
         self._name = f"the broker at {host}:{port}"
-        user, password = (
-            user or unquote(url.username or ""),
-            password or unquote(url.password or ""),
-        )
+        user = user or unquote(url.username or "")
+        password = password or unquote(url.password or "")
         if url.scheme not in PORTS or (ca and url.scheme != "mqtts") or (password and not user):
             raise SettingError(
                 "BROKER may begin with mqtts://, as --ca needs; --password needs --user"

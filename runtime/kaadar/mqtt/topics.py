@@ -51,7 +51,7 @@ class Topics:
         """By topic. An empty payload takes away what an earlier model had."""
         base, card = self._of(stream), device.card
         messages = dict(self._discovery(stream, card))
-        if device.label and set(card.classes) - set(card.gestures):
+        if device.label and card.states:
             messages[base] = json.dumps(msgspec.to_builtins(device.label))
         if card.profiled:
             messages[f"{base}/moving"] = "ON" if device.is_moving else "OFF"
@@ -73,7 +73,7 @@ class Topics:
                 "device_class": "motion",
             },
         }
-        are_wanted = card.gestures, set(card.classes) - set(card.gestures), card.profiled
+        are_wanted = card.gestures, card.states, card.profiled
         common = {
             "availability": [{"topic": self.bridge}, {"topic": self.availability(stream)}],
             "availability_mode": "all",

@@ -62,9 +62,8 @@ def from_cfg(text: str) -> Radar:
         if name not in commands:
             raise ValueError(f"it has no {name} line")
         if odd := [row for row in commands[name] if len(row) not in lengths]:
-            hint = "; the AWR2944's form is not supported" * (
-                name == "frameCfg" and len(odd[0]) > 7
-            )
+            is_longer = name == "frameCfg" and len(odd[0]) > 7
+            hint = "; the AWR2944's form is not supported" if is_longer else ""
             raise ValueError(f"{name} has {len(odd[0])} values, and not {lengths[0]}{hint}")
         try:
             return [[float(value) for value in row] for row in commands[name]]
@@ -120,11 +119,8 @@ def _from_devices(devices: list[dict[str, Any]]) -> Radar:
     _refuse(rf.get("rlRfPhaseShiftCfgs"), "phase shifts for each chirp (DDMA)")
     packet = _mask(capture.get("rlDevDataPathCfg_t", {}).get("transferFmtPkt0", 1))
     _refuse(packet != 1, "chirp parameters or quality data among the samples (transferFmtPkt0)")
-    frame, output, data = (
-        rf["rlFrameCfg_t"],
-        rf["rlAdcOutCfg_t"]["fmt"],
-        capture["rlDevDataFmtCfg_t"],
-    )
+    frame, output = rf["rlFrameCfg_t"], rf["rlAdcOutCfg_t"]["fmt"]
+    data = capture["rlDevDataFmtCfg_t"]
     receivers = _mask(rf["rlChanCfg_t"]["rxChannelEn"])
     lanes = _mask(capture["rlDevLaneEnable_t"]["laneEn"]).bit_count()
     # A chip with four lanes may turn off those that it has no receiver for.

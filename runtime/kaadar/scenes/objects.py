@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,18 +13,6 @@ from kaadar.scenes.scanning import Scanner, Scene, SceneObject
 log = logging.getLogger(__name__)
 
 FEWEST_FLAT = 6  # any scene may have a few, where its ground is very smooth
-
-
-@dataclass(frozen=True)
-class SceneInMemory:
-    pixels: Array  # (channels, height, width)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.pixels.shape[1], self.pixels.shape[2]
-
-    def rows(self, start: int, stop: int) -> Array:
-        return self.pixels[:, start:stop]
 
 
 def find_objects(

@@ -40,11 +40,8 @@ class Pictured:
         draw, reach = ImageDraw.Draw(picture), [side / 2.5 for side in self._intake.shape[1:]]
         down, across = (max(each / self._step, 4) for each in reach)
         for each in sorted(objects, key=lambda each: each.label is not None):
-            y, x, colour = (
-                each.row / self._step,
-                each.column / self._step,
-                KNOWN if each.label else UNKNOWN,
-            )
+            y, x = each.row / self._step, each.column / self._step
+            colour = KNOWN if each.label else UNKNOWN
             draw.rectangle((x - across, y - down, x + across, y + down), outline=colour, width=2)
             place = max(x - across, 2), y - down - 3 if y - down > 18 else y + down + 17
             if each.label or self._step == 1:  # in a reduced picture, the words would hide too much

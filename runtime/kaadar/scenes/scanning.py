@@ -1,6 +1,7 @@
 """From a scene to its objects, a tile at a time. It sees the model only as a `Judge`."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, Protocol
 
@@ -29,6 +30,18 @@ class Scene(Protocol):
 
     def rows(self, start: int, stop: int, /) -> Array:
         """(channels, rows, width) pixels. They are asked for from the top down, with overlaps."""
+
+
+@dataclass(frozen=True)
+class SceneInMemory:
+    pixels: Array  # (channels, height, width)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[2]
+
+    def rows(self, start: int, stop: int) -> Array:
+        return self.pixels[:, start:stop]
 
 
 class Find(NamedTuple):

@@ -4,7 +4,6 @@ ZeroMQ accepts without limit, and aborts the process when an ipc listener finds 
 """
 
 import logging
-import select
 import socket as sockets
 import struct
 import threading
@@ -32,11 +31,11 @@ class Doorkeeper:
         self.limit = min(
             MAX_CONNECTIONS, max(raise_descriptor_limit() - RESERVED_DESCRIPTORS, 2) // 2
         )
+        self._bell, self._bell_pull = sockets.socketpair()  # so that the thread need never poll
         self._open: dict[Socket, set[int]] = {listener: set() for listener in listeners}
         events = zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED
         self._monitors = {watch(listener, events): listener for listener in self._open}
         self._turned_away_at = -PROBLEM_SECONDS
-        self._bell, self._bell_pull = sockets.socketpair()  # so that the thread need never poll
         self._thread = Background("doorkeeper", self._keep)
 
     @property
@@ -52,10 +51,9 @@ class Doorkeeper:
 
     def stalled(self, listener: Socket) -> set[int]:
         """The descriptors of the listener's peers that have not read what was sent to them."""
-        descriptors, poller = self._open[listener].copy(), select.poll()
-        for descriptor in descriptors:
-            poller.register(descriptor, select.POLLOUT)
-        return descriptors - {descriptor for descriptor, _ in poller.poll(0)}
+        descriptors = self._open[listener].copy()
+        _, writable, closed = zmq.select([], list(descriptors), list(descriptors), 0)
+        return descriptors - {*writable, *closed}
 
     def close(self) -> None:
         with self._bell, self._bell_pull:

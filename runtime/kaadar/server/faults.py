@@ -43,5 +43,6 @@ class Faults:
             f"none of the last {fault.frames} frames of {fault.who} was decided: {fault.cause}"
             for fault in listed[:MOST_LISTED]
         ]
-        more = len(listed) - MOST_LISTED
-        return lines + [f"the same goes for {more} more streams or senders"] * (more > 0)
+        if (more := len(listed) - MOST_LISTED) > 0:
+            lines.append(f"the same goes for {more} more streams or senders")
+        return lines

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import socket as sockets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -95,6 +96,8 @@ def _check(endpoint: str, open_to_all: bool) -> Path | None:
 
 
 def _check_path(address: str) -> Path | None:
+    if sys.platform == "win32":
+        raise SettingError("on Windows, listen on an endpoint like tcp://127.0.0.1:5555")
     if len(os.fsencode(address)) > zmq.IPC_PATH_MAX_LEN:
         raise SettingError(f"an ipc path ends at {zmq.IPC_PATH_MAX_LEN} bytes: {address}")
     if address.startswith("@"):  # an abstract name, which has no file

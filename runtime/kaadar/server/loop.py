@@ -3,6 +3,7 @@
 import gc
 import logging
 import signal
+import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from time import monotonic, sleep
@@ -39,7 +40,8 @@ def serve(settings: Settings) -> None:
     with ExitStack() as resources:
         assert settings.model
         reloader = resources.enter_context(closing(Reloader(settings.model)))
-        signal.signal(signal.SIGHUP, lambda *_: reloader.ask())
+        if sys.platform != "win32":
+            signal.signal(signal.SIGHUP, lambda *_: reloader.ask())
         Server(reloader.ready.pop(), settings, resources, reloader).run()
 
 

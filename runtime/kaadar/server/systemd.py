@@ -2,11 +2,12 @@
 
 import os
 import socket
+import sys
 from contextlib import suppress
 
 
 def notify(state: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if sys.platform != "win32" and (address := os.environ.get("NOTIFY_SOCKET")):
         if address.startswith("@"):
             address = "\0" + address[1:]
         # A message that cannot go now is lost; the watchdog exists to notice exactly that.

@@ -26,7 +26,6 @@ class RepetitionCounter:
     """For a recording of any length, of which it keeps only the latest frames."""
 
     def __init__(self) -> None:
-        self.has_frames = False
         self._profiles: list[Array] = []
         self._shape: Shape = (0, 0, 0)
         self._settled = 0
@@ -34,11 +33,12 @@ class RepetitionCounter:
     def add(self, profiles: Array, shape: Shape) -> None:
         if len(profiles):
             self._profiles.append(profiles)
-            self._shape, self.has_frames = shape, True
+            self._shape = shape
 
-    def count(self, window: int) -> int:
-        if not self.has_frames:
-            return 0
+    def count(self, window: int) -> int | None:
+        """None before there are frames. Counting also lets the oldest frames go."""
+        if not self._profiles:
+            return None
         profiles = np.concatenate(self._profiles)
         bursts = repetitions_so_far(profiles, self._shape, window)
         count, cut = self._settled + len(bursts), max(len(profiles) - FRAMES_KEPT, 0)

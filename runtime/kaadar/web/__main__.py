@@ -54,7 +54,7 @@ def _answer(started: Started) -> None:
     print(msgspec.json.encode(started).decode(), flush=True)
 
 
-log_to_stderr("%(asctime)s %(levelname)s %(message)s")
+log_to_stderr(is_timed=True)
 if sys.platform != "win32":
     os.nice(NICENESS)
 asyncio.run(run(msgpack.Unpacker(open(0, "rb", buffering=0), read_size=2**16)))  # noqa: SIM115

@@ -26,7 +26,7 @@ from kaadar.web.review import Review
 from kaadar.web.scope import Scope
 from kaadar.web.settings import PAGE
 from kaadar.web.workshop import Change, Workshop
-from kaadar.wire.protocol import UNNAMED
+from kaadar.wire.protocol import is_unnamed
 from kaadar.wire.status import Status
 
 Outcome = TypeVar("Outcome")
@@ -38,9 +38,11 @@ class Desk:
     def __init__(self, setup: Setup) -> None:
         self.changed = asyncio.Event()
         self.workshop = Workshop(Path(os.fsdecode(setup.model)))
-        teaching = "begin", "stop", "keep", "learn", "accept", "cancel", "name"
-        actions = *teaching, "tune", "remove", "undo", *["perform"] * setup.is_demo
-        self.actions: list[Callable[..., Any]] = [getattr(self, name) for name in actions]
+        self.actions: list[Callable[..., Any]] = [
+            *(self.begin, self.stop, self.keep, self.learn, self.accept, self.cancel, self.name),
+            *(self.tune, self.remove, self.undo),
+            *([self.perform] if setup.is_demo else []),
+        ]
         self._endpoint = setup.frames
         self._sensor = import_module(DEMO_SENSOR).Sensor(setup.frames) if setup.is_demo else None
         self._status: Status | None = None
@@ -51,6 +53,7 @@ class Desk:
         self._change: Change | None = None  # what the lesson would make of the model
         self._busy: str | None = None
         self._load()
+        self._about = summaries.of_model(self._model, self.workshop)
 
     def update(self, update: Update) -> None:
         self._status = update.status or self._status
@@ -179,7 +182,7 @@ class Desk:
         self._model = Scorer(self.workshop.path)
         card, self._on_maps = self._model.card, copy.copy(self._model)
         self._on_maps.card = msgspec.structs.replace(card, front_end=None)  # a scope forms them
-        self._about, self._change = summaries.of_model(self._model, self.workshop), None
+        self._change = None
         if not all(scope.suits(card) for scope in self._scopes.values()):
             self._scopes, self._review, self._lesson = {}, Review(), None
 
@@ -199,7 +202,7 @@ class Desk:
     def _make_room(self) -> None:
         """A sender that is given no name takes a new one each time, and the old would pile up."""
         silent = [name for name, scope in self._scopes.items() if scope.is_silent]
-        gone = [name for name in silent if name.startswith(UNNAMED)]
+        gone = [name for name in silent if is_unnamed(name)]
         if not gone and len(self._scopes) >= PAGE.most_streams:
             gone = (silent or list(self._scopes))[:1]
         for name in gone:

@@ -1,5 +1,6 @@
 """Wire protocol 1: its messages and limits, with no I/O. docs/protocol.md is the reference."""
 
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -113,6 +114,11 @@ def decision_topic(stream: str | None) -> str:
 
 def event_topic(stream: str | None) -> str:
     return "event/" if stream is None else f"event/{stream}/"
+
+
+def is_unnamed(stream: str) -> bool:
+    """Whether a client made this name up, so that the stream will never return."""
+    return bool(re.fullmatch(f"{UNNAMED}[0-9a-f]{{16}}", stream))
 
 
 def too_large(size: int) -> RefusedError:

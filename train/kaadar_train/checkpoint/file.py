@@ -68,7 +68,9 @@ def load(path: str | Path) -> Model[NetworkEncoder]:
         recipe = encoder.recipe
         kernel = Kernel(parts.kernel.name, parts.kernel.width, parts.kernel.degree)
         classes, samples = {}, {}
-        for index, name in enumerate([*card.classes, *[NO_CLASS] * parts.has_no_class]):
+        for index, name in enumerate(
+            [*card.classes, NO_CLASS] if parts.has_no_class else card.classes
+        ):
             own, polynomial = f"class{index}/", None
             if recipe.autoassociators.kaa == 2:
                 polynomial = Polynomial(*(read(f"polynomial{index}/{n}") for n in POLYNOMIAL))

@@ -64,10 +64,8 @@ class Preprocessing(msgspec.Struct, frozen=True):
         decibels it rises with the skew instead, which is what marks magnitudes.
         """
         compressed = self.compress(inputs)
-        pooled, flatness = (
-            self.smooth(compressed[:, self.skipped :], self.pool),
-            torch.zeros(len(inputs)),
-        )
+        pooled = self.smooth(compressed[:, self.skipped :], self.pool)
+        flatness = torch.zeros(len(inputs))
         if self.square_roots:
             level, mean = (each.flatten(1).mean(dim=1) for each in (compressed, inputs.float()))
             flatness = torch.where(mean > 0, level ** (2**self.square_roots) / mean, math.inf)

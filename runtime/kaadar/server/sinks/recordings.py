@@ -83,7 +83,7 @@ class RecordingFolder:
     def _flush(self, stopping: threading.Event) -> None:
         while not stopping.wait(0 if self._unflushed else 0.25):
             if self._unflushed:
-                with suppress(OSError), self._unflushed.popleft().open("rb") as file:
+                with suppress(OSError), self._unflushed.popleft().open("r+b") as file:
                     os.fsync(file.fileno())
 
     def _recount(self) -> None:

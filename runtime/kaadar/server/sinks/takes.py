@@ -81,15 +81,15 @@ class Take:
         self._path.unlink()
         return packed
 
-    def __str__(self) -> str:
+    def describe(self) -> str:
         rate = (self._front_end and self._front_end.radar.frame_rate) or self.rate
-        window = MOTION.usual_window(rate)
-        parts = [
-            f"{self.frames} frames of {dimensions(self._first.format.shape)}",
-            *[f"{self.rate or 0:.3g} a second"] * bool(self.rate),
-            *[f"{self.lost} lost"] * bool(self.lost),
-            *[f"{self.counter.count(window)} repetitions"] * self.counter.has_frames,
-        ]
+        parts = [f"{self.frames} frames of {dimensions(self._first.format.shape)}"]
+        if self.rate:
+            parts.append(f"{self.rate:.3g} a second")
+        if self.lost:
+            parts.append(f"{self.lost} lost")
+        if (repetitions := self.counter.count(MOTION.usual_window(rate))) is not None:
+            parts.append(f"{repetitions} repetitions")
         return ", ".join(parts)
 
     def _write_header(self) -> None:
@@ -159,13 +159,13 @@ class Takes(Sink):
 
     def _finish(self, name: str) -> None:
         take = self._takes.pop(name)
-        self._show(f"wrote {take.finish()}: {take}", True)
+        self._show(f"wrote {take.finish()}: {take.describe()}", True)
         self.written += 1
 
     def _show_progress(self) -> None:
         if monotonic() >= self._due:
             self._due = monotonic() + SHOW_SECONDS
-            lines = [f"{name}: {take}" for name, take in self._takes.items()]
+            lines = [f"{name}: {take.describe()}" for name, take in self._takes.items()]
             if (line := "; ".join(lines) or "waiting for frames; Ctrl-C ends") != self._shown:
                 self._show(line, False)
                 self._shown = line

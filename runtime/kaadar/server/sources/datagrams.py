@@ -48,11 +48,6 @@ class Assembler:
     def is_waiting(self) -> bool:
         return bool(self._partials)
 
-    @property
-    def holds_back(self) -> bool:
-        """Whether a whole frame waits behind one with a hole."""
-        return any(not partial.missing for partial in self._partials.values())
-
     def feed(self, datagram: bytes) -> None:
         if len(datagram) <= HEADER_BYTES:
             return

@@ -5,6 +5,7 @@ import logging
 import math
 import socket
 from collections import deque
+from contextlib import suppress
 from time import monotonic
 
 from kaadar.errors import SettingError
@@ -117,8 +118,9 @@ def _listen(address: str, insecure: bool) -> socket.socket:
             "one that the card is on, or give --insecure"
         )
     listener = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-    try:
+    with suppress(OSError):  # past its limit, macOS refuses where Linux grants less
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, BUFFER_BYTES)
+    try:
         listener.bind((host, int(port)))
     except OSError as error:
         listener.close()

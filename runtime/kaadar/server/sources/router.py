@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
@@ -132,7 +133,8 @@ class Router(Source):
         """Stay awake for a sender that is in lockstep, since waking takes half of a round trip."""
         deadline = monotonic() + LOCKSTEP_SECONDS
         while not is_readable(self._socket) and monotonic() < deadline:
-            os.sched_yield()
+            if sys.platform != "win32":
+                os.sched_yield()
         return self._recv()
 
     def _rest(self, identity: bytes, part: zmq.Frame) -> tuple[Peer, Payload]:
