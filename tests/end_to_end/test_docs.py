@@ -9,11 +9,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
+import click
 import pytest
 
 from helpers import ROOT
-from kaadar.cli import COMMANDS
+from kaadar.cli import COMMANDS, main
 from kaadar_train.recipe import SETTINGS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,13 +40,11 @@ def with_free_ports(text, ports):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, chips):
-    folder = tmp_path_factory.mktemp("manual")
-    np.save(folder / "frames.npy", chips[:5])
-    return folder
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("manual")
 
 
-def run_page(name, folder):
+def run_page(name, folder, beside_a_server=False):
     listeners = {
         port: socket.create_server(("127.0.0.1", 0))
         for port in ("4098", "5555", "5556", "6555", "6556")
@@ -58,6 +56,7 @@ def run_page(name, folder):
         text if language == "sh" else f"python - <<'END'\n{text}END\n"
         for language, text in blocks(ROOT / name)
     )
+    script = f"kaadar serve model.onnx &\n{script}" if beside_a_server else script
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "KAADAR_FRAMES": f"tcp://127.0.0.1:{ports['5555']}",
@@ -79,13 +78,16 @@ def run_page(name, folder):
 
 
 def test_the_manuals_commands_and_snippets_work(folder):
-    assert "held-out accuracy" in run_page("docs/training.md", folder)
-    assert "wrote zhang.kaa" in run_page("docs/method.md", folder)
+    assert "held-out accuracy" in run_page("docs/chips.md", folder)
+    assert re.search(r"added +aircraft", run_page("docs/teaching.md", folder))
+    assert "Decision(stream='mast-3'" in run_page("docs/python.md", folder, beside_a_server=True)
+    assert "wrote zhang.kaa" in run_page("docs/recipes.md", folder)
     assert re.search(r"known +aircraft", run_page("docs/serving.md", folder))
     assert '"scene": "scene.png"' in run_page("docs/scenes.md", folder)
     (folder / "chips").symlink_to("data/train")
     (folder / "new-chips").symlink_to("data/test")
-    assert "sent 240 frames" in run_page("README.md", folder)
+    (folder / "scene.png").symlink_to("data/scene.png")
+    assert "NOVELTY" in run_page("README.md", folder)
 
 
 def test_the_page_on_raw_captures_works(folder):
@@ -104,12 +106,16 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
-            assert re.search(
-                f"^#+ `?{anchor.replace('-', '.')}`?$", path.read_text(), re.M | re.I
-            ), anchor
+            headings = re.findall("^#+ (.+)", path.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
-def test_every_command_and_recipe_setting_is_documented():
+def test_every_command_option_and_recipe_setting_is_documented():
     manual = "".join(page.read_text() for page in PAGES)
     assert [name for name in COMMANDS if f"kaadar {name}" not in manual] == []
+    options = [each for name in COMMANDS for each in main.get_command(None, name).params]
+    flags = [
+        each.opts[-1] for each in options if isinstance(each, click.Option) and not each.hidden
+    ]
+    assert [flag for flag in flags if f"`{flag}" not in manual] == []
     assert [name for name in SETTINGS if f"`{name}`" not in manual] == []

@@ -15,7 +15,7 @@ MAX_GRID_DIMENSIONS = 3
 MAX_GRID_POINTS = 100_000
 MAX_ADAM_RATE = 0.5  # each weight moves by about this at every step
 
-# The names that `--recipe` takes and a checkpoint stores. docs/method.md explains each.
+# The names that `--recipe` takes and a checkpoint stores. docs/recipes.md explains each.
 SETTINGS = [
     field.encode_name
     for group in (FeatureSettings, AugmentationSettings, AutoassociatorSettings)
@@ -144,7 +144,7 @@ def make_recipe(settings: dict[str, Any]) -> Recipe:
         name = place.partition("[")[0]
         raise SettingError(
             f"the recipe cannot work with {name}={settings.get(name)}: {cause.lower()} "
-            "(docs/method.md gives each setting's unit and range)"
+            "(docs/recipes.md gives each setting's unit and range)"
         ) from error
     if recipe.features.objective == "grid":
         check_grid(recipe.features.grid, recipe.features.layers[-1])

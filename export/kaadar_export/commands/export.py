@@ -22,7 +22,7 @@ from kaadar.text import printable
 @click.option(
     "--precision",
     type=click.Choice(get_args(Precision)),
-    help="Of the widest layer; all else is float32.  [default: int8, if that is exact enough]",
+    help="Of the largest layers; all else is float32.  [default: int8, if that is exact enough]",
 )
 def command(model: Path, output: Path, form: Form, precision: Precision | None) -> None:
     """Write the checkpoint MODEL as one ONNX file, after checking that the two agree."""
