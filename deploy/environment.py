@@ -51,6 +51,8 @@ def find_python():
     launched = [["py", f"-3.{minor}"] for minor in reversed(minors)]  # on Windows
     for python in [[sys.executable], *named, *launched]:
         if identity(*python):
+            if python != [sys.executable]:
+                print(f"{sys.executable} does not fit, so {' '.join(python)} is used", flush=True)
             return python
     sys.exit(
         f"kaadar needs Python 3.{minors[0]} to 3.{minors[-1]} with its venv module (Debian's "
@@ -86,6 +88,7 @@ def main(extra):
     if extra in EXTRAS_WITH_TORCH and sys.platform == "linux" and not has_own_index():
         remedy = "; for PyPI's much larger build, set PIP_INDEX_URL=https://pypi.org/simple"
         install("--no-deps", "--index-url", CPU_INDEX, "torch", remedy=remedy)
+    print(f"installing kaadar[{extra}] into .venv, which takes a few minutes once", flush=True)
     install("--editable", f".[{extra}]")
     stamp.write_bytes(wanted.digest())
 

@@ -1,6 +1,6 @@
 """Feed a kaadar server from an Infineon BGT60TR13C, set up as in one of the training recordings.
 
-    python infineon_bgt60.py RECORDING/RadarIfxAvian_00/config.json [ENDPOINT]
+    python infineon_bgt60.py RECORDING/RadarIfxAvian_00/config.json [ENDPOINT [STREAM]]
 
 The package ifxradarsdk comes with Infineon's Radar Development Kit.
 """
@@ -14,7 +14,7 @@ from ifxradarsdk.fmcw.types import FmcwSequenceChirp, FmcwSimpleSequenceConfig
 
 from kaadar import Client
 
-config, *endpoint = sys.argv[1:]
+config, *address = sys.argv[1:]
 recorded = json.loads(Path(config).read_bytes())["device_config"]["fmcw_single_shape"]
 sequence = FmcwSimpleSequenceConfig(
     frame_repetition_time_s=recorded["frame_repetition_time_s"],
@@ -34,7 +34,7 @@ sequence = FmcwSimpleSequenceConfig(
         if_gain_dB=recorded["if_gain_dB"],
     ),
 )
-with DeviceFmcw() as sensor, Client(*endpoint, drop_oldest=True) as client:
+with DeviceFmcw() as sensor, Client(*address, drop_oldest=True) as client:
     sensor.set_acquisition_sequence(sensor.create_simple_sequence(sequence))
     while True:
         client.send(sensor.get_next_frame()[0])  # (receivers, chirps, samples), real

@@ -99,3 +99,4 @@ def test_a_python_that_does_not_fit_looks_for_one_that_does(checkout):
     fitting.chmod(0o755)
     result, calls = set_up(checkout, PATH=f"{checkout}:{os.environ['PATH']}")
     assert (result.returncode, len(calls)) == (0, 2)
+    assert f"does not fit, so {fitting.name} is used" in result.stdout

@@ -183,3 +183,11 @@ def test_eval_counts_false_alarms_on_every_tile_of_a_scene(trained_file, trained
     summary = json.loads(run(*command, "--json").stdout)
     assert (summary["negatives"], summary["false_alarms"]) == (30, pytest.approx(1 / 30))
     assert run(*command[:2], *command[3:]).stdout == "false alarms  3.33%  of 30 negatives\n"
+
+
+def test_a_sites_frames_may_not_double_a_threshold_unless_negatives_show_the_effect(device):
+    unlike = simulate("tank", 60, seed=5) + 0.5 * np.rot90(simulate("car", 60, 5), axes=(1, 2))
+    with pytest.raises(HarmError, match=r"threshold of tank would rise \d+\.\d-fold"):
+        calibrate(device, unlike, "tank")
+    checked = calibrate(device, unlike, "tank", negatives=confusers(40, seed=6), force=True)
+    assert not checked.account.widened

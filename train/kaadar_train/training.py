@@ -146,10 +146,11 @@ def _check(options: Options) -> None:
 def _describe(split: Split, kind: Kind) -> None:
     classes = {name: part.whole for name, part in split.classes.items()}
     intake, count = split.examples.intake, sum(map(len, [*classes.values(), split.unlabelled]))
+    several = f"{len(classes)} classes" if len(classes) > 1 else "one class"
     unit = "frames" if intake.window == 1 else f"windows of {intake.window} frames"
     log.info(
-        "%d %s of %s in %d classes, taken as kind %s, scale %s",
-        *(count, unit, dimensions(intake.shape), len(split.classes), kind, intake.scale),
+        "%d %s of %s in %s, taken as kind %s, scale %s",
+        *(count, unit, dimensions(intake.shape), several, kind, intake.scale),
     )
     log.info("classes, with their examples: %s", counted(classes))
     describe_motions(split.examples)
@@ -164,7 +165,7 @@ def _describe(split: Split, kind: Kind) -> None:
         log.info("if each row is a range profile of its own, say --axes NW")
     log.info("holding out %d for the thresholds: %s", split.held_count, split.way)
     if not all(part.is_fresh for part in split.classes.values()):
-        log.info("those lie beside what is learnt, so expect less from another recording")
+        log.info("they come from the same recordings as the rest, so new data may do less well")
 
 
 def _plan_kernel(encoder: NetworkEncoder, split: Split) -> Kernel:

@@ -26,11 +26,16 @@ class Account:
     most_new_decoys: float = HARM.decoys
     baseline: Result | None = None  # what harm is measured from, if not from `before`
     twins: Collection[tuple[str, str]] = ()  # each new gesture that is an old one, and that one
+    widened: Collection[tuple[str, float]] = ()  # thresholds that rise too far, with the factor
     remedy: str = ""  # for any harm
 
     @property
     def harms(self) -> list[str]:
-        return [*self.harms_to_classes(), *self._new_false_alarms()]
+        wider = (
+            f"the threshold of {name} would rise {factor:.1f}-fold, which lets in other objects"
+            for name, factor in self.widened
+        )
+        return [*self.harms_to_classes(), *self._new_false_alarms(), *wider]
 
     @property
     def warnings(self) -> Iterator[str]:

@@ -59,11 +59,13 @@ def recalibrate(
             else _few_alarms(trial, aims.false_alarms)
         )
         gallery = _bound_false_alarms(gallery, old, is_quiet, on_site)
+    # Undoing a lowered sensitivity only gives back the model's own threshold.
+    undone = old.with_sensitivities({name: max(x, 1) for name, x in old.sensitivities.items()})
+    # With the user's own negatives, the account shows what a wider threshold lets in.
+    rises = {n: gallery.thresholds[n] / undone.thresholds[n] for n in on_site if empty is None}
     gallery = gallery.with_sensitivities(sensitivities)
     if len(on_site) == len(model.names):
         gallery = replace(gallery, sharpness=trial.sharpness())
-    # Undoing a lowered sensitivity only gives back the model's own threshold.
-    undone = old.with_sensitivities({name: max(x, 1) for name, x in old.sensitivities.items()})
     account = Account(
         trial.result(),
         trial.result(gallery.thresholds),
@@ -72,6 +74,7 @@ def recalibrate(
         most_false_alarms=max(HARM.false_alarms, 0 if old.gestures else aims.false_alarms or 0),
         most_new_decoys=HARM.decoys_on_site if on_site else HARM.decoys,
         baseline=trial.result(undone.thresholds),
+        widened=[(name, rise) for name, rise in rises.items() if rise > HARM.widening],
         remedy=ON_SITE_REMEDY if on_site else REMEDY,
     )
     return replace(model, gallery=gallery, account=account)

@@ -168,6 +168,9 @@ class HarmSettings:
     decoys: float = 0.15
     # The same when frames from a site set the thresholds. Frames like the classes' move it less.
     decoys_on_site: float = 0.06
+    # A factor on a threshold that a site's frames set. Frames like the class's own give up to 1.2.
+    # Made-up objects may not show this harm, if only one class is widened or negatives were learnt.
+    widening: float = 2.0
     # A rise on windows of rest. Many hold most of a gesture, and one window makes no event.
     rest: float = 0.08
     # A new gesture is an old one under another name if most of it fits that with this novelty.

@@ -17,6 +17,16 @@ from kaadar.text import table
 
 SECONDS_EACH = 1.0
 BATCH_BYTES = 8 * 2**20
+MEANINGS = {
+    "local_latency_p50_us": "in this process: microseconds for one frame, median",
+    "local_latency_p99_us": "in this process: the same, 99th percentile",
+    "local_frames_per_second": "in this process: frames a second",
+    "start_ms": "server: milliseconds to start",
+    "served_frames_per_second": "server: frames a second",
+    "served_latency_p50_us": "server: microseconds for one frame, median",
+    "served_latency_p99_us": "server: the same, 99th percentile",
+    "server_memory_mib": "server: MiB of memory",
+}
 
 
 @click.command()
@@ -45,7 +55,7 @@ def command(model: Path, as_json: bool) -> None:
         memory = Path(f"/proc/{server.process.pid}/status")
         if memory.exists() and (peak := re.search(r"VmHWM:\s*(\d+)", memory.read_text())):
             figures["server_memory_mib"] = int(peak[1]) / 1024
-    rows = [(name.replace("_", " "), f"{value:,.0f}") for name, value in figures.items()]
+    rows = [(MEANINGS[name], f"{value:,.0f}") for name, value in figures.items()]
     click.echo(json_line(figures) if as_json else table(rows))
 
 

@@ -85,7 +85,7 @@ def command(
                 place = "" if chunk.is_whole_file else [item.seq]
                 said = verdict(item) if isinstance(item, Decision) else announcement(item)
                 print(printable(f"{file}{place}  {said}"))
-    if events and not count:
+    if events and not (count or failures):
         rate = layout.rate or classifier.card.rate
         pace = (
             f"; a file that states no rate is taken at {rate:.3g} frames a second" if rate else ""

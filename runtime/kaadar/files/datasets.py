@@ -116,7 +116,8 @@ def labelled(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
             raise DataError(
                 f"{chunk.source.path} has no labels. Give a folder with a subfolder per class, "
                 "a file with an array of labels (see --label-array), or a list with the columns "
-                "path and label" + (chunk.file.contents and f". It holds {chunk.file.contents}")
+                "path and label. For one class, enroll and calibrate take --label NAME"
+                + (chunk.file.contents and f". It holds {chunk.file.contents}")
             )
         yield chunk
 

@@ -1,5 +1,6 @@
 """The one rule that turns users' arrays into a model's frames, wherever they come from."""
 
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ def as_numbers(values: ArrayLike) -> Array:
     except ValueError as error:
         raise FrameError("frames given as one array must all have the same shape") from error
     if array.dtype.kind not in "uifcb":
-        raise FrameError(f"frames must hold numbers, got {array.dtype}")
+        hint = "; give an array, and not a path" if isinstance(values, str | PathLike) else ""
+        raise FrameError(f"frames must hold numbers, got {array.dtype}{hint}")
     return array
 
 

@@ -43,7 +43,11 @@ class Pictured:
             y, x = each.row / self._step, each.column / self._step
             colour = KNOWN if each.label else UNKNOWN
             draw.rectangle((x - across, y - down, x + across, y + down), outline=colour, width=2)
-            place = max(x - across, 2), y - down - 3 if y - down > 18 else y + down + 17
+            baseline = y - down - 3 if y - down > 18 else y + down + 17
+            # Words run toward the middle, so that the picture's edge does not cut them.
+            is_left = 2 * x < picture.width
+            place = max(x - across, 2) if is_left else min(x + across, picture.width - 2), baseline
             if each.label or self._step == 1:  # in a reduced picture, the words would hide too much
-                write_text(draw, place, each.label or "unknown", "lb", colour, outline="black")
+                anchor = "lb" if is_left else "rb"
+                write_text(draw, place, each.label or "unknown", anchor, colour, outline="black")
         return picture

@@ -104,9 +104,15 @@ class Desk:
                 return pictures.thumbnail(example.rows, card, card.kind == "range-doppler")
         raise SettingError("that picture is no longer kept")
 
-    def begin(self, name: str | None, gesture: bool = False, stream: str | None = None) -> None:
-        """Start to record a class or, with no name, the empty room."""
+    def begin(
+        self, name: str | None, gesture: bool | None = None, stream: str | None = None
+    ) -> None:
+        """Start to record a class or, with no name, the empty room.
+
+        Unless `gesture` says otherwise, a new class is one if the model has others.
+        """
         card = self._changeable()
+        gesture = bool(card.gestures) if gesture is None else gesture
         if self._lesson:
             what = self._lesson.name or "what is nothing"
             raise SettingError(f"{what} is being taught; finish or cancel that under Teach first")

@@ -42,7 +42,7 @@ class Guard:
             raise web.HTTPUnauthorized(text="This needs the page's password.")
         if request.method == "POST":
             if request.content_type != "application/json":  # which no foreign form can send
-                raise web.HTTPUnsupportedMediaType(text="Send JSON.")
+                raise web.HTTPUnsupportedMediaType(text="Send Content-Type: application/json.")
             if not self._changes.spend():
                 raise web.HTTPTooManyRequests(text="That was too many requests. Wait a moment.")
         return await handler(request)

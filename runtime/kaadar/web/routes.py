@@ -91,8 +91,9 @@ async def _arguments(request: web.Request, function: Callable[..., Any]) -> dict
         for each in inspect.signature(function).parameters.values()
     ]
     schema = msgspec.defstruct("Arguments", fields, forbid_unknown_fields=True)  # type: ignore[arg-type]
+    body = await request.read() or b"{}"
     try:
-        return msgspec.structs.asdict(msgspec.json.decode(await request.read(), type=schema))
+        return msgspec.structs.asdict(msgspec.json.decode(body, type=schema))
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise web.HTTPBadRequest(text=f"The request is not valid: {error}") from error
 

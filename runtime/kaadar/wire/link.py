@@ -187,8 +187,9 @@ class Link:
             else "the server needs keys (--key and --server-key)"
         )
         return (
-            f"the handshake with {self.endpoint} failed: either {cause}, "
-            "or that is another kind of socket, or the server has no room for a connection"
+            f"the handshake with {self.endpoint} failed: either that is another kind of socket "
+            f"(are the ports for frames and decisions swapped?), or {cause}, or it has no room for "
+            "a connection"
         )
 
 

@@ -99,8 +99,7 @@ def _common_shape(names: dict[Shape, list[str]], not_pictures: set[Shape]) -> Sh
             f"{dimensions(shape)} in {len(own)} (as {own[0]})" for shape, own in names.items()
         )
         same_channels = len({shape[0] for shape in names}) == 1
-        sides = [max(shape[1:]) for shape in names]
-        remedy = f"give a --size that holds the object, from {min(sides)} to {max(sides)}"
+        remedy = "give a --size that holds the object, to which all are cropped or padded"
         remedy = remedy if same_channels else "channels must agree"
         raise DataError(f"the frames' sizes differ: {some(counts, most=4)}; {remedy}")
     return largest
