@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SET_UP := $(PYTHON) deploy/environment.py
+# Many tests wait on sockets, so three run at once. Idle threads must then not spin.
+PARALLEL := --numprocesses 3 --dist loadfile
+NO_SPINNING := OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1
 
 .PHONY: demo test test-plain test-lowest
 
@@ -8,13 +11,12 @@ demo:
 	$(SET_UP) train
 	$(BIN)/kaadar demo
 
-# Many tests wait on sockets, so three run at once. PyTorch's idle threads must then not spin.
 test:
 	$(SET_UP) test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(NO_SPINNING) $(BIN)/pytest $(PARALLEL)
 
 # The runtime's tests on what a device has: the plain install, with no extra but pytest's.
 test-plain:
@@ -29,4 +31,4 @@ test-lowest:
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python 3.10 build/lowest
 	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable ".[test]"
-	OMP_WAIT_POLICY=PASSIVE build/lowest/bin/pytest --numprocesses 3 --dist loadfile
+	$(NO_SPINNING) build/lowest/bin/pytest $(PARALLEL)

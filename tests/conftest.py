@@ -1,4 +1,7 @@
+import fcntl
 import logging
+import os
+import pickle
 import re
 import shutil
 import sys
@@ -88,8 +91,17 @@ def classifier(onnx_file):
 
 
 @pytest.fixture(scope="session")
-def model():
-    return kaadar_train.train(*_vehicles(200, seed=0), size=64, recipe="steps=600")
+def model(tmp_path_factory):
+    """Of pytest's processes, the first that needs it trains it for all."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    with (shared / "model.pickle").open("a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if not file.seek(0, os.SEEK_END):
+            trained = kaadar_train.train(*_vehicles(200, seed=0), size=64, recipe="steps=600")
+            pickle.dump(trained, file)
+        file.seek(0)
+        return pickle.load(file)
 
 
 @pytest.fixture(scope="session")

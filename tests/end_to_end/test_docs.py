@@ -77,6 +77,7 @@ def run_page(name, folder, beside_a_server=False):
         return output.read()
 
 
+@pytest.mark.timeout(400)  # it runs seven pages, each of which builds on those before
 def test_the_manuals_commands_and_snippets_work(folder):
     assert "held-out accuracy" in run_page("docs/chips.md", folder)
     assert re.search(r"added +aircraft", run_page("docs/teaching.md", folder))

@@ -33,8 +33,8 @@ def test_the_commands_need_only_the_learn_extra(model, chips, aircraft, tmp_path
     ):
         result = without_modules(NOT_IN_LEARN, *command)
         said = result.stderr.splitlines()
-        if "--force" in command:  # which warns of the made-up noise and objects that it lets in
-            said = [line for line in said if "made-up" not in line]
+        if "--force" in command:  # which names each harm that it overrules
+            said = [line for line in said if "made-up" not in line and "-fold" not in line]
         assert (result.returncode, len(said)) == (0, 1), result.stderr
     before, enrolled, calibrated = map(Classifier, (old, more, site))
     assert labels_of(calibrated.classify(aircraft)).count("aircraft") >= 55

@@ -185,9 +185,11 @@ def test_eval_counts_false_alarms_on_every_tile_of_a_scene(trained_file, trained
     assert run(*command[:2], *command[3:]).stdout == "false alarms  3.33%  of 30 negatives\n"
 
 
-def test_a_sites_frames_may_not_double_a_threshold_unless_negatives_show_the_effect(device):
-    unlike = simulate("tank", 60, seed=5) + 0.5 * np.rot90(simulate("car", 60, 5), axes=(1, 2))
-    with pytest.raises(HarmError, match=r"threshold of tank would rise \d+\.\d-fold"):
-        calibrate(device, unlike, "tank")
-    checked = calibrate(device, unlike, "tank", negatives=confusers(40, seed=6), force=True)
+def test_a_sites_frames_may_not_double_a_threshold_unless_negatives_show_the_effect(
+    onnx_file, chips
+):
+    unlike = chips[:50] + chips[50:100]
+    with pytest.raises(HarmError, match=r"threshold of car would rise \d+\.\d-fold"):
+        calibrate(onnx_file, unlike, "car")
+    checked = calibrate(onnx_file, unlike, "car", negatives=confusers(40, seed=6), force=True)
     assert not checked.account.widened

@@ -60,8 +60,9 @@ def split_cells(lines: list[tuple[int, str]], delimiter: str) -> list[Row]:
     rows = []
     for number, line in lines:
         line = line.strip() if delimiter == " " else line
+        line = line.replace("\0", "␀")  # Python 3.10's csv refuses the character itself
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        rows.append((number, [cell.strip("\0").strip() for cell in cells]))
+        rows.append((number, [cell.strip("␀").strip() for cell in cells]))
     return rows
 
 
