@@ -3,7 +3,7 @@
     python benchmarks/gestures.py DATA [--alone] [--held-out]
 
 Settings are chosen with --held-out, which reads the training splits alone and keeps the last three
-tenths of each back for testing. Two trainings run at a time, each on one thread.
+tenths of each back for testing.
 """
 
 import argparse
@@ -237,7 +237,7 @@ def run(options, which, left_out, seed):
     settings = {"window": data.window, "front_end": data.front_end, "rate": data.rate}
     began = time.process_time()
     model = train_model(training, None, None, Options(seed=seed, recipe=options.recipe, **settings))
-    figures = [("training, s on one thread", "kaadar", time.process_time() - began)]
+    figures = [("training, s of processor time", "kaadar", time.process_time() - began)]
     export(model, path)
     methods = {"kaadar": spotter(path)}
     if not options.alone:

@@ -68,6 +68,7 @@ def open_model(content: bytes) -> tuple[Session, Card]:
     card = decode_versioned(metadata[CARD_KEY], Card, CARD_VERSION)
     try:
         if all(each.name != "confidence" for each in session.get_outputs()):
+            del session  # first, so that the next one reuses its memory
             # Protobuf merges messages that follow each other, so this adds to the file's graph.
             session = open_session(content + CONFIDENCE_NODES.read_bytes())
         probes = msgspec.json.decode(metadata[PROBES_KEY], type=list[Probe])
