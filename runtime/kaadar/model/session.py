@@ -34,7 +34,6 @@ PROBE_TOLERANCE = 0.02  # well above how differently processors round
 def open_session(graph: bytes) -> Session:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1  # pools spin while idle
-    options.enable_cpu_mem_arena = False  # malloc is quicker for a lone frame, and gives back
     options.log_severity_level = 4  # failures come back as exceptions
     return Session(graph, options, providers=["CPUExecutionProvider"])
 
