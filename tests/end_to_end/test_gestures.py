@@ -124,13 +124,11 @@ def test_eval_counts_hits_and_lists_each_mistake(folder, tmp_path):
             run("eval", model, data, "--negatives", folder / "unseen", "--json").stdout
         )
         events = summary["events"]
-        assert (events["expected"], events["hits"], events["false"], summary["right"]) == (
-            40,
-            40,
-            0,
-            1,
-        )
+        assert (events["expected"], events["hits"], events["false"]) == (40, 40, 0)
+        assert summary["right"] == 1
         assert 0 < events["seconds_after_the_end"] < 0.4
+    unseen = json.loads(run("eval", model, folder / "unseen", "--json").stdout)
+    assert unseen["classes"] == {"wiggle": {"count": 10, "rejected": 1}}
     frames, spans = performance("tap", "swipe_left")
     np.save(tmp_path / "a.npy", frames)
     (tmp_path / "list.csv").write_text(

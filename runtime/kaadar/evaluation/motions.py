@@ -48,11 +48,13 @@ class PlayedMotion:
             return take.spans
         card, recording, spans = self._card, self._recording, []
         window = round(card.window * take.stride)
+        # A class that the model lacks counts as a gesture if training would take it for one.
+        told = {name: name in card.gestures for name in card.classes}
         for label, start, stop in recording.runs():
-            if label in card.gestures and stop - start > MOTION.longest_single * window:
-                own = Recording("", recording.profiles[start:stop], recording.labels[start:stop])
-                mark_repetitions([own], card.shape, window, {label: True})
-                spans += [Span(label, start + b.start, start + b.stop) for _, b in own.repetitions]
+            own = Recording("", recording.profiles[start:stop], recording.labels[start:stop])
+            may_repeat = card.gestures and stop - start > MOTION.longest_single * window
+            if may_repeat and mark_repetitions([own], card.shape, window, told):
+                spans += [Span(n, start + b.start, start + b.stop) for n, b in own.repetitions]
             elif label is not None:
                 is_whole = stop - start == take.frames and label not in card.gestures
                 spans.append(Span(label, start, None if is_whole else stop))
