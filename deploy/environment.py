@@ -24,12 +24,13 @@ EXTRAS_WITH_TORCH = ("train", "test", "benchmarks")
 IDENTIFY = "import ensurepip, sys; print(sys.version_info[0], sys.version_info[1], sys.base_prefix)"
 
 
-def supported_minors():
+def supported_minors() -> range:
     bounds = re.search(r'requires-python = ">=3\.(\d+),<3\.(\d+)"', PROJECT.read_text("utf-8"))
+    assert bounds
     return range(int(bounds.group(1)), int(bounds.group(2)))
 
 
-def output_of(*command):
+def output_of(*command: object) -> str:
     """Empty if the command fails."""
     try:
         output = subprocess.check_output(list(map(str, command)), stderr=subprocess.DEVNULL)
@@ -38,13 +39,13 @@ def output_of(*command):
     return output.decode(errors="replace")
 
 
-def identity(*python):
+def identity(*python: object) -> "tuple[str, ...] | None":
     """An interpreter's minor version and its installation, or None unless kaadar can use it."""
     found = re.fullmatch(r"3 (\d+) (.+?)\s*", output_of(*python, "-c", IDENTIFY))
     return found.groups() if found and int(found.group(1)) in supported_minors() else None
 
 
-def find_python():
+def find_python() -> "list[str]":
     """The one that runs this script if it fits, and otherwise the newest that does."""
     minors = supported_minors()
     named = [[f"python3.{minor}"] for minor in reversed(minors)]
@@ -61,19 +62,19 @@ def find_python():
     )
 
 
-def has_own_index():
+def has_own_index() -> bool:
     """Whether the user has told pip where to look, in its files or through its variables."""
     settings = output_of(VENV_PYTHON, "-m", "pip", "config", "list")
     return bool(re.search(r"\.((extra-)?index-url|no-index|find-links)=", settings))
 
 
-def install(*arguments, remedy=""):
+def install(*arguments: str, remedy: str = "") -> None:
     command = [str(VENV_PYTHON), "-m", "pip", "install", "--constraint", CONSTRAINTS.name]
     if subprocess.call([*command, *arguments], cwd=str(ROOT)):
         sys.exit(f"pip could not install {arguments[-1]}{remedy}")
 
 
-def main(extra):
+def main(extra: str) -> None:
     python = find_python()
     if identity(VENV_PYTHON) != identity(*python) or not any(VENV_PYTHON.parent.glob("pip*")):
         if VENV.exists():
