@@ -118,17 +118,10 @@ def test_the_file_is_small_standard_and_safe_without_vnni(trained_file):
     graph = onnx.load(trained_file)
     onnx.checker.check_model(graph, full_check=True)
     assert trained_file.stat().st_size < 1e6
-    assert (graph.ir_version, [(o.domain, o.version) for o in graph.opset_import]) == (
-        8,
-        [("", 17)],
-    )
-    assert [each.name for each in graph.graph.output] == [
-        "nearest",
-        "novelty",
-        "errors",
-        "features",
-        "confidence",
-    ]
+    assert graph.ir_version == 8
+    assert [(each.domain, each.version) for each in graph.opset_import] == [("", 17)]
+    names = [each.name for each in graph.graph.output]
+    assert names == ["nearest", "novelty", "errors", "features", "confidence"]
     (weights,) = [array for array in constants(trained_file) if array.dtype == np.int8]
     assert np.abs(weights).max() == 63
 

@@ -283,13 +283,7 @@ def test_real_recordings_give_their_known_peaks(name, metres, frame_rate):
 
 def test_a_real_ti_capture_confirms_its_order():
     settings = shared_data("raw/ti/configs")
-    assert [read_radar(each).words.lanes for each in sorted(settings.iterdir())] == [
-        2,
-        2,
-        4,
-        2,
-        4,
-        2,
-    ]
+    lanes = [read_radar(each).words.lanes for each in sorted(settings.iterdir())]
+    assert lanes == [2, 2, 4, 2, 4, 2]
     found = inspect(shared_data("raw/ti/two-lanes.bin"), "--radar", settings / "test_25_03.json")
     assert "the data confirms I first (by 14 dB)" in found["captures"][0]["notes"]

@@ -158,10 +158,8 @@ def test_frames_that_the_model_fails_on_are_refused_and_counted(engine, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(engine.scorer, "score", lambda *_: 1 / 0)
         assert states(turn(engine, request(ONES), request(ONES, seq=1))) == ["refused"] * 2
-    assert (engine.ledger.total.refused, engine.failure) == (
-        2,
-        "the model failed: division by zero",
-    )
+    assert engine.ledger.total.refused == 2
+    assert engine.failure == "the model failed: division by zero"
     engine.swap(engine.scorer, 0.0)
     assert engine.failure is None
 
@@ -216,9 +214,9 @@ def test_a_stream_that_is_all_shed_is_a_problem_until_a_frame_is_fresh(classifie
     engine = make_engine(classifier, max_age=0.5)
     for seq, now in enumerate([0, 2, 2, 2]):
         turn(engine, request(ONES, seq=seq, time=0.1 * seq), now=now)
-    assert ["3 frames" in each and "--max-age" in each for each in engine.faults.problems(2)] == [
-        True
-    ]
+    (problem,) = engine.faults.problems(2)
+    assert "3 frames" in problem
+    assert "--max-age" in problem
     turn(engine, request(ONES, seq=4, time=2.0), now=2)
     assert engine.faults.problems(2) == []
 
@@ -249,12 +247,8 @@ def test_silence_is_announced_once_and_the_label_again_after_it(engine, chips):
         turn(engine, request(chips[seq], seq=seq), now=seq / 10)
     assert events_at(2) == events_at(9, listening_since=8) == []
     (event,) = events_at(3)
-    assert (event.silent, event.state, event.label, event.previous) == (
-        True,
-        "unknown",
-        None,
-        "car",
-    )
+    assert event.silent
+    assert (event.state, event.label, event.previous) == ("unknown", None, "car")
     assert events_at(4) == []
     turn(engine, *(request(chips[seq], seq=seq) for seq in range(6, 12)), now=5)
     assert [(e.label, e.silent) for result in engine.results for e in result.events] == [

@@ -36,9 +36,8 @@ def test_links_and_pipes_are_written_through(chips, tmp_path):
     run("inspect", tmp_path / "a.npy", "--sheet", tmp_path / "link.png")
     os.mkfifo(pipe := tmp_path / "pipe")
     piped = []
-    (
-        reader := threading.Thread(target=lambda: piped.append(pipe.read_bytes()), daemon=True)
-    ).start()
+    reader = threading.Thread(target=lambda: piped.append(pipe.read_bytes()), daemon=True)
+    reader.start()
     run("inspect", tmp_path / "a.npy", "--sheet", pipe)
     reader.join(20)
     assert piped == [(tmp_path / "sheet.png").read_bytes()]

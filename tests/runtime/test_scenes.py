@@ -192,9 +192,13 @@ def test_longitudes_and_spacings_hold_across_the_date_line(scene, tmp_path):
     )
 
 
-def test_a_scene_in_decibels_is_refused(classifier, scene):
+def test_a_scene_in_decibels_is_refused(classifier, onnx_file, server, scene, tmp_path):
+    decibels = 20 * np.log10(scene / 6e4 + 1e-6)
     with pytest.raises(FrameError, match="If they are decibels"):
-        classifier.scan(20 * np.log10(scene / 6e4 + 1e-6))
+        classifier.scan(decibels)
+    np.save(tmp_path / "a.npy", decibels)
+    for command in (["scan", onnx_file], ["send", "--scan", "--to", server.frames]):
+        assert "a.npy: the scene has many negative" in run(*command, tmp_path, code=1).stderr
 
 
 def test_the_command_draws_and_goes_on_past_a_bad_file(onnx_file, scene, objects, tmp_path):

@@ -48,14 +48,8 @@ def test_smaller_chips_are_padded_in_training_and_in_use():
     chips = [frame[: 16 + index % 9, : 24 - index % 5] for index, frame in enumerate(frames)]
     model = train(chips, labels, size=28, recipe="steps=60")
     assert (model.intake.shape, model.intake.least) == ((1, 28, 28), (12, 15))
-    assert model(bars(3, 2, (24, 24), seed=1)[0][:, :20, :22]).nearest.tolist() == [
-        0,
-        0,
-        1,
-        1,
-        2,
-        2,
-    ]
+    smaller = bars(3, 2, (24, 24), seed=1)[0][:, :20, :22]
+    assert model(smaller).nearest.tolist() == [0, 0, 1, 1, 2, 2]
     with pytest.raises(FrameError, match="pads frames down to 12x15"):
         model(frames[:, :11])
 

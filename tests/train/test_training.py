@@ -178,16 +178,8 @@ def test_motion_is_learnt_from_uncut_recordings(tmp_path):
         np.save(tmp_path / f"{seed}.npy", np.concatenate([clip(move, seed) for move in MOVES]))
         rows += [f"{seed}.npy,{move},{12 * i},{12 * i + 12}" for i, move in enumerate(MOVES)]
     (tmp_path / "list.csv").write_text("\n".join(rows))
-    run(
-        "train",
-        tmp_path / "list.csv",
-        "-o",
-        tmp_path / "m.kaa",
-        "--window",
-        WINDOW,
-        "--recipe",
-        QUICK,
-    )
+    options = "--window", WINDOW, "--recipe", QUICK, "-o", tmp_path / "m.kaa"
+    run("train", tmp_path / "list.csv", *options)
     model = load(tmp_path / "m.kaa")
     assert model.kind == "range-doppler"
     assert model(np.stack([clip(move, 100)[2:-2] for move in MOVES])).nearest.tolist() == [0, 1, 2]

@@ -6,7 +6,7 @@ import spox
 from kaadar.model.card import Precision
 from kaadar.model.session import INPUT
 from kaadar_export.encoder.centring import centre
-from kaadar_export.encoder.network import encode, quantises
+from kaadar_export.encoder.network import convolves_in_integers, encode, quantises
 from kaadar_export.encoder.preprocessing import preprocess
 from kaadar_export.halves import CONTRAST, ENCODER, FEATURES, GraphEncoder, build_half
 from kaadar_train.features.centring import Centring
@@ -18,8 +18,7 @@ def compile_encoder(encoder: NetworkEncoder, precision: Precision) -> GraphEncod
     inputs = spox.argument(spox.Tensor(np.float32, ("N", *encoder.intake.input_shape)))
     plan = encoder.preprocessing
     if isinstance(plan, Centring):
-        is_quantised = precision == "int8" and bool(encoder.network.temporal)
-        maps, contrast = centre(inputs, plan, is_clipped=not is_quantised)
+        maps, contrast = centre(inputs, plan, not convolves_in_integers(encoder, precision))
     else:
         maps, contrast = preprocess(inputs, plan)
     outputs = {FEATURES: encode(maps, encoder, precision), CONTRAST: contrast}

@@ -27,11 +27,15 @@ def quantises(encoder: NetworkEncoder, precision: Precision) -> bool:
     )
 
 
+def convolves_in_integers(encoder: NetworkEncoder, precision: Precision) -> bool:
+    return precision == "int8" and bool(encoder.network.temporal)
+
+
 def encode(maps: Var, encoder: NetworkEncoder, precision: Precision) -> Var:
     network, architecture = encoder.network, encoder.network.architecture
     arrays = [parameter.numpy() for parameter in network.linears.parameters()]
     layers = [(weights.T, bias) for weights, bias in zip(arrays[::2], arrays[1::2], strict=True)]
-    if precision == "int8" and architecture.temporal:
+    if convolves_in_integers(encoder, precision):
         values = _along_time_in_integers(maps, encoder)
     else:
         values = op.flatten(_convolved(maps, encoder))

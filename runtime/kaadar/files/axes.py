@@ -41,8 +41,9 @@ class Arranged:
     axes: str
     shape: tuple[int, ...]  # as stored, but with flat frames unfolded
 
-    def length(self, letter: str) -> int:
-        return self.shape[self.axes.index(letter)] if letter in self.axes else 1
+    @property
+    def rows(self) -> int:
+        return self.shape[self.axes.index("N")] if "N" in self.axes else 1
 
     @property
     def row_shape(self) -> tuple[int, ...]:

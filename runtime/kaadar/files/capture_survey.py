@@ -58,7 +58,7 @@ class CaptureSurvey:
             "captures": [
                 {
                     "file": str(each.path),
-                    "frames": each.capture.arranged.length("N"),
+                    "frames": each.capture.arranged.rows,
                     **_facts(each.capture.radar, each.strongest),
                     "notes": [*each.capture.found, *each.capture.amiss],
                 }

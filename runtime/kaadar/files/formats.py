@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from kaadar.files.npy import open_npy, open_npz
-from kaadar.files.pictures import open_jpeg, open_picture, open_tiff
+from kaadar.files.pictures import open_picture, open_tiff
 from kaadar.files.stored import Cells, Stored, check_frame_size, check_loadable
 from kaadar.files.tables import TEXT_SUFFIXES, open_text
 from kaadar.radar.ti import WordFiles
@@ -85,8 +85,7 @@ def open_words(path: Path, resources: ExitStack) -> dict[str, Stored]:
 
 
 OPENERS: dict[str, Opener] = {
-    **dict.fromkeys((".png", ".pgm", ".ppm", ".bmp"), open_picture),
-    **dict.fromkeys((".jpg", ".jpeg"), open_jpeg),
+    **dict.fromkeys((".png", ".jpg", ".jpeg", ".pgm", ".ppm", ".bmp"), open_picture),
     **dict.fromkeys((".tif", ".tiff"), open_tiff),
     ".npy": open_npy,
     ".npz": open_npz,

@@ -94,14 +94,13 @@ def georeference_in(path: Path) -> Georeference | None:
         return _georeference_of(tiff.pages.first)
 
 
-def spacing_of(path: Path) -> Spacing | None:
-    """As a GeoTIFF or an MSTAR header states it."""
+def spacing_of(path: Path, georeference: Georeference | None) -> Spacing | None:
+    """As the file's georeference or its MSTAR header states it."""
     if opener_for(path) is open_mstar:
         with path.open("rb") as file:
             found = dict(re.findall(rb"^(\w+)PixelSpacing= *(\d+\.?\d*)", file.read(8192), re.M))
         rows, columns = (float(found.get(name, 0)) for name in (b"Range", b"CrossRange"))
         return (rows, columns) if rows and columns else None
-    georeference = georeference_in(path)
     return georeference.spacing if georeference else None
 
 
@@ -110,7 +109,7 @@ def common_spacing(paths: Sequence[Path]) -> Spacing | None:
     stated: list[Spacing] = []
     for path in paths[:: math.ceil(len(paths) / SAMPLED_FILES)]:
         try:
-            stated += filter(None, [spacing_of(path)])
+            stated += filter(None, [spacing_of(path, georeference_in(path))])
         except (OSError, ValueError):  # reading its frames will say what is wrong with it
             continue
     if not stated:

@@ -85,7 +85,7 @@ class FrameFile:
 
     @property
     def rows(self) -> int:
-        return self.arrays[0].length("N")
+        return self.arrays[0].rows
 
     @property
     def row_shape(self) -> tuple[int, ...]:

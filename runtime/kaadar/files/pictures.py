@@ -13,23 +13,26 @@ from kaadar.model.frames import Array, fill_missing
 
 PAGES = "pages"
 GDAL_NODATA = 42113
-MOST_CHIP_BYTES = 2**20  # in a larger picture, the time before decoding begins does not matter
+FORMATS = "JPEG", "PNG", "PPM", "BMP"  # of Pillow's, those that users bring
+MOST_CHIP_BYTES = 2**20  # packed or decoded. In more, the time before decoding does not matter
 
 
 def open_picture(path: Path, resources: ExitStack) -> dict[str, Array]:
+    if path.suffix.lower() in (".jpg", ".jpeg") and (chip := _grey_jpeg_chip(path)) is not None:
+        return {PAGES: chip}
     planes = np.atleast_3d(_decode(path, resources)).transpose(2, 0, 1)
     return {PAGES: _grey_once(planes[: 3 if len(planes) > 2 else 1])[None]}  # less any alpha
 
 
-def open_jpeg(path: Path, resources: ExitStack) -> dict[str, Array]:
-    """A flawless grey JPEG, as chips mostly are, is decoded in half of Pillow's time."""
+def _grey_jpeg_chip(path: Path) -> Array | None:
+    """A flawless one is decoded in half of Pillow's time. Anything else gives None."""
     with open(path, "rb", buffering=0) as file:
         content = file.read(MOST_CHIP_BYTES)
     with suppress(ValueError):
         height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
         if colours == "Gray" and height * width <= MOST_CHIP_BYTES:
-            return {PAGES: simplejpeg.decode_jpeg(content, "Gray").reshape(1, 1, height, width)}
-    return open_picture(path, resources)
+            return simplejpeg.decode_jpeg(content, "Gray").reshape(1, 1, height, width)
+    return None
 
 
 def _decode(path: Path, resources: ExitStack) -> Array:
@@ -38,7 +41,7 @@ def _decode(path: Path, resources: ExitStack) -> Array:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # our limit is lower
-            image = resources.enter_context(Image.open(path, formats=("JPEG", "PNG", "PPM", "BMP")))
+            image = resources.enter_context(Image.open(path, formats=FORMATS))
     except Image.DecompressionBombError as error:
         raise ValueError(f"it has more pixels than the limit for a frame; {SCAN_IT}") from error
     check_frame_size(image.size[::-1])

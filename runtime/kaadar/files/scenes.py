@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from kaadar.errors import DataError
+from kaadar.errors import DataError, FrameError
 from kaadar.files.formats import opener_for
 from kaadar.files.geography import Georeference, georeference_in, is_same_spacing, spacing_of
 from kaadar.files.layout import Layout, choose_arrays, naming_faults, open_frames
-from kaadar.files.pictures import is_extra, open_jpeg, open_picture, open_tiff, planes_of
+from kaadar.files.pictures import FORMATS, is_extra, open_picture, open_tiff, planes_of
 from kaadar.files.stored import as_complex_if_records, check_loadable, with_parts_joined
 from kaadar.model.card import Intake
 from kaadar.model.frames import Array
-from kaadar.scenes.scanning import SceneInMemory, check_band
+from kaadar.scenes.scanning import SceneInMemory
 
 GREY_BYTES = {"L": 1, "I;16": 2, "I;16B": 2, "I": 4}  # Pillow's modes that need no conversion
 MOST_COLUMNS = 2**17  # a band is as wide as the scene
@@ -40,7 +40,7 @@ def open_scene(path: Path, layout: Layout, intake: Intake) -> Iterator[SceneFile
             raise DataError(f"{path} has {scene.shape[1]} columns, and the limit is {MOST_COLUMNS}")
         with naming_faults(path):
             georeference = georeference_in(path)
-            spacing = georeference.spacing if georeference else spacing_of(path)
+            spacing = spacing_of(path, georeference)
         if spacing and intake.spacing and not is_same_spacing(spacing, intake.spacing):
             own, wanted = ("{:.3g} x {:.3g} m".format(*each) for each in (spacing, intake.spacing))
             raise DataError(
@@ -51,12 +51,13 @@ def open_scene(path: Path, layout: Layout, intake: Intake) -> Iterator[SceneFile
         def rows(start: int, stop: int) -> Array:
             with naming_faults(path):
                 band = scene.rows(start, stop)
-                # A colour picture that happens to be grey is read as one channel.
-                band = band.repeat(3, axis=0) if (len(band), intake.shape[0]) == (1, 3) else band
-                check_band(band, intake)  # here, so that its error names the file
-            return band
+            # A colour picture that happens to be grey is read as one channel.
+            return band.repeat(3, axis=0) if (len(band), intake.shape[0]) == (1, 3) else band
 
-        yield replace(scene, rows=rows, georeference=georeference)
+        try:
+            yield replace(scene, rows=rows, georeference=georeference)
+        except FrameError as error:  # the scanner does not know the file's name
+            raise DataError(f"cannot scan {path}: {error}") from error
 
 
 def _in_bands(path: Path, layout: Layout, resources: ExitStack) -> SceneFile | None:
@@ -66,7 +67,7 @@ def _in_bands(path: Path, layout: Layout, resources: ExitStack) -> SceneFile | N
         return None
     if opener is open_tiff:
         return _tiff(path, resources)
-    if opener in (open_jpeg, open_picture):
+    if opener is open_picture:
         return _grey_picture(path, resources)
     if path.suffix.lower() not in (".npy", ".npz", ".h5", ".hdf5"):
         return None
@@ -95,7 +96,7 @@ def _grey_picture(path: Path, resources: ExitStack) -> SceneFile | None:
 
     limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None  # ours counts bytes
     try:
-        image = resources.enter_context(Image.open(path, formats=("JPEG", "PNG", "PPM", "BMP")))
+        image = resources.enter_context(Image.open(path, formats=FORMATS))
         if image.mode not in GREY_BYTES:
             return None
         check_loadable(image.width * image.height * GREY_BYTES[image.mode])
@@ -162,9 +163,7 @@ class _TiffBands:
             row = self._decode_row(number) if row is None else row
             first, end = max(start, top), min(stop, top + self._height)
             pixels[:, first - start : end - start] = row[:, first - top : end - top]
-            if (
-                top + self._height > (start + 3 * stop) // 4
-            ):  # the next band overlaps this one's end
+            if top + self._height > (start + 3 * stop) // 4:  # the next band begins there
                 self._decoded[number] = row
         return pixels
 

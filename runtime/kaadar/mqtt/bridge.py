@@ -9,7 +9,7 @@ from kaadar.client.blocking.subscriber import Subscriber
 from kaadar.client.subscription import Item
 from kaadar.errors import NoAnswerError
 from kaadar.mqtt.broker import Broker
-from kaadar.mqtt.topics import ONLINE, Device, Topics
+from kaadar.mqtt.topics import MOST_DEVICES, ONLINE, Device, Topics
 from kaadar.stream.decisions import Decision, Event
 from kaadar.text import some
 from kaadar.wire import protocol
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 WAKE_SECONDS = 0.05  # the longest that a change of `moving` waits
 SURVEY_SECONDS = 0.25
 CONNECT_SECONDS = 1.0
-MOST_DEVICES = 256  # senders choose their names, and each one becomes a device
 MOST_A_TURN = 1000
 
 

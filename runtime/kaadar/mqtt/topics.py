@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +14,7 @@ import msgspec
 from kaadar.model.card import Card
 from kaadar.stream.decisions import Event
 
+MOST_DEVICES = 256  # senders choose their names, and each one becomes a device
 DISCOVERY = "homeassistant"
 ONLINE, OFFLINE = "online", "offline"
 LABEL_TEMPLATE = "{{ value_json.label or ('rest' if value_json.rest is defined else 'unknown') }}"
@@ -34,6 +36,7 @@ class Topics:
         self._prefix = prefix
         self.bridge = f"{prefix}/@bridge/availability"  # a stream's "@" would be escaped
         self.every_availability = f"{prefix}/+/availability"
+        self._discovery = lru_cache(MOST_DEVICES)(self._describe)  # it is wanted at every survey
 
     def availability(self, stream: str) -> str:
         return f"{self._of(stream)}/availability"
@@ -50,7 +53,7 @@ class Topics:
     def retained(self, stream: str, device: Device) -> dict[str, str]:
         """By topic. An empty payload takes away what an earlier model had."""
         base, card = self._of(stream), device.card
-        messages = dict(self._discovery(stream, card))
+        messages = dict(self._discovery(stream, card.gestures, bool(card.states), card.profiled))
         if device.label and card.states:
             messages[base] = json.dumps(msgspec.to_builtins(device.label))
         if card.profiled:
@@ -60,20 +63,22 @@ class Topics:
     def _of(self, stream: str) -> str:
         return f"{self._prefix}/{quote(stream)}"  # + and # in a name would be wildcards
 
-    def _discovery(self, stream: str, card: Card) -> list[tuple[str, str]]:
+    def _describe(
+        self, stream: str, gestures: tuple[str, ...], has_states: bool, tells_motion: bool
+    ) -> list[tuple[str, str]]:
         base = self._of(stream)
         # Home Assistant allows few characters here, and the digest keeps similar names apart.
         digest = hashlib.sha256(base.encode()).hexdigest()[:8]
         node = f"kaadar_{re.sub(r'[^A-Za-z0-9_-]', '_', stream)[:40]}_{digest}"
         entities: dict[tuple[str, str], dict[str, Any]] = {
-            ("event", "gesture"): {"state_topic": f"{base}/gesture", "event_types": card.gestures},
+            ("event", "gesture"): {"state_topic": f"{base}/gesture", "event_types": gestures},
             ("sensor", "label"): {"state_topic": base, "value_template": LABEL_TEMPLATE},
             ("binary_sensor", "motion"): {
                 "state_topic": f"{base}/moving",
                 "device_class": "motion",
             },
         }
-        are_wanted = card.gestures, card.states, card.profiled
+        are_wanted = gestures, has_states, tells_motion
         common = {
             "availability": [{"topic": self.bridge}, {"topic": self.availability(stream)}],
             "availability_mode": "all",

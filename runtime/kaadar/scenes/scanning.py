@@ -92,7 +92,7 @@ class Scanner:
         for top in track(range(0, height, rows)):
             first = max(top - self._margin[0], 0)
             band = scene.rows(first, min(top + rows + self._margin[0], height))
-            check_band(band, self._intake)
+            _check_band(band, self._intake)
             for left in range(0, width, columns):
                 start = max(left - self._margin[1], 0)
                 tile = band[..., start : left + columns + self._margin[1]]
@@ -198,7 +198,7 @@ def _candidates(pixels: Array, intake: Intake) -> cfar.Candidates:
     return cfar.find_candidates(cfar.as_cells(own, tuple(cell), intake.scale))
 
 
-def check_band(band: Array, intake: Intake) -> None:
+def _check_band(band: Array, intake: Intake) -> None:
     if len(band) != intake.shape[0]:
         raise FrameError(
             f"the scene has {len(band)} channels, but the model takes {intake.shape[0]}. Channels "

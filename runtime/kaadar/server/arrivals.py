@@ -51,9 +51,8 @@ class FrameBlock(msgspec.Struct, gc=False):
     quiet: bool = False
 
     def rejected(self, error: RefusedError) -> "Rejection":
-        error = RefusedError(error.code, error.message)  # the traceback would keep the frames alive
         return Rejection(
-            self.peer, error, self.count, self.stream[: MAX_NAME + 1],
+            self.peer, error, self.count, self.stream,
             self.seq, self.sender, self.serial, self.answered,
         )  # fmt: skip
 
@@ -88,6 +87,11 @@ class Rejection(msgspec.Struct):
     sender: Hashable = None
     serial: int | None = None
     answered: int = 0
+
+    def __post_init__(self) -> None:
+        """Keep nothing large: neither a traceback, which holds the frames, nor an overlong name."""
+        self.error = RefusedError(self.error.code, self.error.message)
+        self.stream = self.stream and self.stream[: MAX_NAME + 1]
 
 
 Arrival = FrameBlock | Loss | Question | Rejection

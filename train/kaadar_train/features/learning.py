@@ -72,11 +72,9 @@ def learn_encoder(
 
     views = augmenter.draw(torch.from_numpy(evenly(positions, 2 * SAMPLE)))
     maps = torch.cat([preprocessing(inputs(positions, 2 * SAMPLE))[0], views])
-    widest, peaks = network.widest(maps), []
-    for layer in network.convolutions[:-1]:
-        peaks.append(float((maps := layer(maps).relu_()).max()))
-    widest_range = min(float(widest.min()), 0), float(widest.max())
-    encoder = NetworkEncoder(recipe, preprocessing, network, widest_range, tuple(peaks))
+    peaks = [float((maps := layer(maps).relu_()).max()) for layer in network.convolutions]
+    widest_range = min(float(maps.min()), 0), float(maps.max())
+    encoder = NetworkEncoder(recipe, preprocessing, network, widest_range, tuple(peaks[:-1]))
     # Only a network that was trained against made-up maps gives them features of their own.
     noise = decoys = np.empty((0, network.outputs), np.float32)
     if settings.objective == "information":

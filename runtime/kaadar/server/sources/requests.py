@@ -80,9 +80,8 @@ def refuse_unread(peer: Peer, payload: Payload, error: RefusedError) -> Rejectio
 def _rejection(peer: Peer, request: Request, error: RefusedError) -> Rejection:
     frames = request.count if 0 < request.count <= MAX_FRAMES else 1
     is_named = request.sender != NIL and len(request.sender) <= _MAX_SENDER
-    error = RefusedError(error.code, error.message)  # the traceback would keep the message alive
     return Rejection(
-        peer, error, frames, request.stream and request.stream[: MAX_NAME + 1], request.seq,
+        peer, error, frames, request.stream, request.seq,
         bytes(request.sender) if is_named else peer, request.serial, request.answered,
     )  # fmt: skip
 
