@@ -30,9 +30,11 @@ def aircraft(data, seed):
     model = train(*training, size=96, seed=seed)
     cnn = train_cnn(*training, seed, time.process_time() - began, side=96)["CNN, softmax"]
     nearest = np.array([model.names[model(chip[None]).nearest[0]] for chip in chips])
+    speckle = np.random.default_rng(seed).rayleigh(size=(500, 96, 96))
     return {
         "aircraft, as training foretold": model.provenance["held_out_accuracy"],
         "aircraft": np.mean(nearest == labels),
+        "aircraft, speckle accepted": np.mean(model(speckle).novelty <= 1),
         "aircraft, CNN": np.mean(cnn(chips)[0] == labels),
     }
 
@@ -61,7 +63,7 @@ def main(data):
         (name, f"{np.mean(own):.1f}", ", ".join(f"{value:.1f}" for value in own))
         for name, own in figures.items()
     ]
-    print(f"\n{hardware()}\n\n{markdown(['percent, by nearest class', 'mean', 'seeds'], rows)}")
+    print(f"\n{hardware()}\n\n{markdown(['percent', 'mean', 'seeds'], rows)}")
 
 
 if __name__ == "__main__":

@@ -193,3 +193,11 @@ def test_a_sites_frames_may_not_double_a_threshold_unless_negatives_show_the_eff
         calibrate(onnx_file, unlike, "car")
     checked = calibrate(onnx_file, unlike, "car", negatives=confusers(40, seed=6), force=True)
     assert not checked.account.widened
+
+
+def test_frames_that_another_class_takes_do_not_open_their_own_to_noise(device):
+    hard = np.concatenate([simulate("car", 70, seed=2), simulate("truck", 30, seed=2)])
+    moved = calibrate(device, hard, "car", force=True)
+    assert moved.account.after.false_alarms["noise"] < 0.01
+    assert np.mean(moved(hard[:70]).novelty <= 1) > 0.9
+    assert moved.card.thresholds[0] < 2 * device.card.thresholds[0]

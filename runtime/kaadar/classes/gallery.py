@@ -95,6 +95,17 @@ class Gallery:
         """(N, D) features' errors, with a column for each of `learnt`."""
         return np.stack([e.autoassociator.reconstruction_error(features) for e in self.learnt], 1)
 
+    def held_out(self, index: int) -> Array:
+        """The same for the held-out examples of one of `learnt`, as far as they are kept.
+
+        Its final fit has seen them, so their own errors come from one that had not.
+        """
+        learnt = self.learnt[index]
+        features = learnt.features[: len(learnt.held_out_errors)]
+        errors = self.errors(features)
+        errors[:, index] = learnt.held_out_errors[: len(features)]
+        return errors
+
     def decide(self, errors: Array) -> tuple[Array, Array]:
         """The nearest class, and the novelty."""
         own, no_class = np.split(errors, [len(self.classes)], axis=1)
@@ -124,8 +135,11 @@ class Gallery:
         new = {each.name: each for each in learnt}
         no_class = new.pop(NO_CLASS, self.no_class)
         classes = self.classes | new
+        changed = replace(self.without(new), classes=classes, no_class=no_class)
+        joining = new.keys() - self.classes.keys() if self.classes else set()
         ceilings = [
-            self._ceiling(each) if each.name in new else math.inf for each in classes.values()
+            changed._ceiling(index, name in joining) if name in new else math.inf
+            for index, name in enumerate(classes)
         ]
         held_out = [each.held_out_errors for each in classes.values()]
         found = set_thresholds(held_out, ceilings, self.accept, self._rounding(classes.values()))
@@ -135,7 +149,6 @@ class Gallery:
             else self.thresholds[name]
             for name, threshold in zip(classes, found, strict=True)
         }
-        changed = replace(self.without(new), classes=classes, no_class=no_class)
         return replace(changed, thresholds=thresholds)
 
     def with_sensitivities(self, wanted: dict[str, float]) -> "Gallery":
@@ -147,10 +160,12 @@ class Gallery:
         kept = {name: each for name, each in (self.sensitivities | wanted).items() if each != 1}
         return replace(self, thresholds=self.thresholds | moved, sensitivities=kept)
 
-    def _ceiling(self, learnt: LearntClass) -> float:
+    def _ceiling(self, index: int, is_joining: bool) -> float:
+        learnt, nearest = self.learnt[index], self.held_out(index)[:, : len(self.classes)].argmin(1)
         made_up = map(learnt.autoassociator.reconstruction_error, (self.noise, self.decoys))
-        is_joining = bool(self.classes) and learnt.name not in self.classes
-        return max(ceiling(*made_up), floor(learnt.held_out_errors, self.accept, is_joining))
+        confused = np.count_nonzero(nearest != index) / max(len(nearest), 1)
+        least = floor(learnt.held_out_errors, self.accept, confused, is_joining)
+        return max(ceiling(*made_up), least)
 
     def _rounding(self, classes: Iterable[LearntClass]) -> float:
         if self.space == "unit":

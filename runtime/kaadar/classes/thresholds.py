@@ -60,9 +60,13 @@ def ceiling(noise: Array, decoys: Array) -> float:
     return float(min(limits))
 
 
-def floor(errors: Array, accept: float, is_joining: bool) -> float:
-    """No ceiling may shut a class out of most of its own frames, which had these errors."""
-    share = min(accept, CALIBRATION.least_accepted)
+def floor(errors: Array, accept: float, confused: float, is_joining: bool) -> float:
+    """No ceiling may shut a class out of most of its own frames, which had these errors.
+
+    The share that is `confused` with other classes does not count. No threshold could make those
+    frames right, and their errors are as large as those of noise.
+    """
+    share = min(accept, CALIBRATION.least_accepted) * (1 - confused)
     if is_joining:  # a working model, which a handful of examples must not open to noise
         return float(np.quantile(errors, share * max(1 - CALIBRATION.unsure / len(errors), 0)))
     return float(np.quantile(errors, share)) * (1 + 1 / len(errors))

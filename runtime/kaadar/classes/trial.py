@@ -39,7 +39,7 @@ class Trial:
         self._classes = {
             name: errors
             for index, name in enumerate(gallery.classes)
-            if len(errors := self._held_out(index))
+            if len(errors := gallery.held_out(index))
         }
         alarms: dict[Alarm, Array] = {
             "noise": gallery.errors(gallery.noise),
@@ -49,7 +49,7 @@ class Trial:
         if negatives is not None:
             alarms[kind] = gallery.errors(negatives)
         elif gallery.no_class:
-            alarms[kind] = self._held_out(len(gallery.classes))
+            alarms[kind] = gallery.held_out(len(gallery.classes))
         self.alarms = {kind: errors for kind, errors in alarms.items() if len(errors)}
 
     def result(self, thresholds: dict[str, float] | None = None) -> Result:
@@ -78,11 +78,3 @@ class Trial:
             return float((step / CALIBRATION.sharpness_spread) ** 2 / 2 - np.log(own).sum())
 
         return float(USUAL_SHARPNESS * np.exp(min(np.linspace(-2, 2, 41), key=surprise)))
-
-    def _held_out(self, index: int) -> Array:
-        """The final fit has seen these examples, so their own errors come from one that had not."""
-        learnt = self.gallery.learnt[index]
-        features = learnt.features[: len(learnt.held_out_errors)]
-        errors = self.gallery.errors(features)
-        errors[:, index] = learnt.held_out_errors[: len(features)]
-        return errors
