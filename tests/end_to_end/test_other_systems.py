@@ -11,7 +11,7 @@ from helpers import KAADAR, labels_of
 from kaadar import Client, aio
 
 AS_ON_WINDOWS = (
-    "import os, select, signal, sys, click, zmq, kaadar.server.loop; "
+    "import os, select, signal, sys, click, zmq, kaadar.cli.serve, kaadar.server.loop; "
     "del os.sched_yield, os.nice, select.poll, signal.SIGHUP; "
     "sys.modules['resource'] = None; sys.platform = 'win32'"
 )

@@ -64,7 +64,7 @@ BAD = [
     (b"\xc1", "malformed", "opcode"),
     (msgpack.packb([1, 2]), "malformed", "array"),
     (msgpack.packb({"v": 1, "stream": "s"}), "malformed", "lacks seq, dtype, shape, data"),
-    (b"\x82\xa1v\x01\xa1x" + b"\x91" * 100_000 + b"\x00", "malformed", "nested"),
+    (b"\x82\xa1v\x01\xa1x" + b"\x91" * 2_000_000 + b"\x00", "malformed", "nested"),
     (b"\x82\xa1v\x01\xa6stream\xa2\xff\xfe", "malformed", "valid"),
     (request(ONES, v=2), "version", "not 2"),
     (request(ONES, v=2, shape="new"), "version", "not 2"),

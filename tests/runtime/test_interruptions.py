@@ -104,7 +104,8 @@ print("exit", os.waitstatus_to_exitcode(os.wait()[1]), client.classify(frame).se
 
 
 def test_a_forked_child_is_told_at_once_and_exits_cleanly(server):
-    command = [sys.executable, "-u", "-c", FORKING, server.frames, server.decisions]
+    python = [sys.executable, "-u", "-Wignore:This process"]  # Python 3.12 warns of any such fork
+    command = [*python, "-c", FORKING, server.frames, server.decisions]
     result = subprocess.run(command, capture_output=True, text=True, timeout=30)
     *refusals, child, parent = result.stdout.splitlines()
     assert np.char.count(refusals, "after forking").tolist() == [1, 1, 1]
