@@ -122,9 +122,13 @@ def test_python_trains_and_enrols_on_raw_frames(folder, new, tmp_path):
     assert np.mean(nearest == np.repeat(list(PLACES), 10)) >= 0.9
 
 
+def card_address(server):
+    return "127.0.0.1", int(re.search(r"DCA1000 on .*:(\d+)", "".join(server.log))[1])
+
+
 def test_the_cards_stream_is_decided_and_every_frame_accounted_for(folder, new, decided, serve):
     server = serve("--dca1000", "127.0.0.1:0", model=folder / "model.onnx")
-    address = "127.0.0.1", int(re.search(r"DCA1000 on .*:(\d+)", "".join(server.log))[1])
+    address = card_address(server)
     sent = datagrams(words(new[:8]))
     sent[30:32] = sent[31], sent[30]
     with (
@@ -141,6 +145,21 @@ def test_the_cards_stream_is_decided_and_every_frame_accounted_for(folder, new, 
             assert [each.novelty for each in got] == novelties(decided[whole.start : whole.stop])
             wait_until(lambda: client.status()["counters"]["lost"] == 2)
         assert client.status()["counters"]["received"] == 14
+
+
+def test_datagrams_that_are_not_the_cards_are_a_problem_until_a_frame_comes(folder, new, serve):
+    server = serve("--dca1000", "127.0.0.1:0", model=folder / "model.onnx")
+    random = np.random.default_rng(0)
+    with Client(server.frames) as client, socket.socket(type=socket.SOCK_DGRAM) as card:
+        card.connect(card_address(server))
+
+        def is_a_problem_after(sent):
+            for datagram in sent:
+                card.send(datagram)
+            return any("make no frames" in each for each in client.status()["problems"])
+
+        wait_until(lambda: is_a_problem_after(random.bytes(1456) for _ in range(50)))
+        wait_until(lambda: not is_a_problem_after(datagrams(words(new[:8]))))
 
 
 def test_the_cards_address_lifts_no_guard(folder, serve):

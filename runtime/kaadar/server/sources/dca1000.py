@@ -13,7 +13,7 @@ from kaadar.model.card import Card
 from kaadar.radar.description import Radar
 from kaadar.server.arrivals import Arrival, FrameBlock, Loss, Peer, frame_format
 from kaadar.server.sources import Source
-from kaadar.server.sources.datagrams import Assembler
+from kaadar.server.sources.datagrams import PAYLOAD_BYTES, Assembler
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,8 @@ LATE_SECONDS = 0.1  # after this much silence, no late datagram is on its way
 # A frame's last bytes may leave the card with the next frame's first, so the wait is longer.
 STOPPED_SECONDS, STOPPED_PERIODS = 1.0, 3
 JUDGED_OUTCOMES, TOO_MANY_LOST = 100, 0.1
+# After this many datagrams beyond a few frames' worth, the card's own would have made a frame.
+FRUITLESS_DATAGRAMS, FRUITLESS_FRAMES = 256, 3
 
 
 class Dca1000Source(Source):
@@ -41,6 +43,7 @@ class Dca1000Source(Source):
         self._radar, self._heard = radar, monotonic()
         self._format = frame_format(radar.raw_type, radar.raw_shape)
         self._assembler = Assembler(self._format.size)
+        self._fruitless = 0  # datagrams since the last whole frame
         self._were_lost: deque[bool] = deque(maxlen=JUDGED_OUTCOMES)
 
     @property
@@ -56,15 +59,16 @@ class Dca1000Source(Source):
         try:
             for _ in range(DATAGRAMS_A_TURN):
                 assembler.feed(read(MAX_DATAGRAM_BYTES))
-                self._heard = monotonic()
+                self._heard, self._fruitless = monotonic(), self._fruitless + 1
                 if assembler.outcomes:
                     break
         except BlockingIOError:
             pass
         outcomes, assembler.outcomes = assembler.outcomes, []
-        if outcomes:
-            self._were_lost.extend(data is None for *_, data in outcomes)
-            self.problem = self._losses()
+        self._were_lost.extend(data is None for *_, data in outcomes)
+        if any(data for *_, data in outcomes):
+            self._fruitless = 0
+        self.problem = self._losses() or self._strangers()
         return [
             Loss(PEER, PEER, STREAM, seq, count)
             if data is None
@@ -95,6 +99,15 @@ class Dca1000Source(Source):
         return (
             f"many frames from the DCA1000 have holes. Check its cable, raise its packet delay, "
             f"or raise net.core.rmem_max, which allows a buffer of {room} KiB now"
+        )
+
+    def _strangers(self) -> str | None:
+        a_frame = self._format.size / PAYLOAD_BYTES
+        if self._fruitless <= FRUITLESS_DATAGRAMS + FRUITLESS_FRAMES * a_frame:
+            return None
+        return (
+            "datagrams arrive at the DCA1000's port, but they make no frames. Each must begin with "
+            "the card's sequence number and byte count"
         )
 
 
