@@ -18,11 +18,11 @@ def percent(share: float | None, digits: int = 2) -> str:
     return "" if share is None else f"{share:.{digits}%}"
 
 
-def some(items: Iterable[str], most: int = 8) -> str:
+def some(items: Iterable[str], most: int = 8, separator: str = ", ") -> str:
     """List the first few items and count the rest."""
     items = list(items)
     rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest
+    return separator.join(items[:most]) + rest
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:

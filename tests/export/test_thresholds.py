@@ -201,3 +201,9 @@ def test_frames_that_another_class_takes_do_not_open_their_own_to_noise(device):
     assert moved.account.after.false_alarms["noise"] < 0.01
     assert np.mean(moved(hard[:70]).novelty <= 1) > 0.9
     assert moved.card.thresholds[0] < 2 * device.card.thresholds[0]
+
+
+def test_calibrating_says_why_a_gestures_threshold_stays(gesture_file, tmp_path):
+    result = run("calibrate", gesture_file, "--accept", 0.8, "-o", tmp_path / "m.onnx")
+    assert "never fitted below 0.5" in result.stderr
+    assert set(Classifier(tmp_path / "m.onnx").card.thresholds) == {0.5}

@@ -20,6 +20,7 @@ from kaadar.classes.thresholds import check_share, flatness_limit
 from kaadar.classes.trial import Trial
 from kaadar.errors import DataError, SettingError
 from kaadar.model.frames import Array
+from kaadar.motion.settings import MOTION
 from kaadar.text import some
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ def recalibrate(
     gallery = replace(old, accept=aims.accept or old.accept)
     reset = on_site if aims.accept is None else model.names
     gallery = gallery.with_classes(old.classes[name] for name in reset)
+    _explain_least_thresholds(gallery, reset)
     if aims.false_alarms is not None:
         is_quiet = (
             _few_events(model, empty, aims.false_alarms)
@@ -102,6 +104,16 @@ def _check(aims: Aims, gallery: Gallery, has_data: bool) -> dict[str, float]:
             f"than 1 accepts more; got {odd[0]:g}"
         )
     return wanted
+
+
+def _explain_least_thresholds(gallery: Gallery, reset: list[str]) -> None:
+    least = MOTION.least_threshold
+    if held := [n for n in gallery.gestures if n in reset and gallery.thresholds[n] == least]:
+        log.info(
+            "%s: a gesture's threshold is never fitted below %g, to allow for another day; only "
+            "--sensitivity and --false-alarms lower it further",
+            *(some(held), least),
+        )
 
 
 def _move_to_site(model: Model[AnyEncoder], data: DataSet) -> tuple[Model[AnyEncoder], list[str]]:
@@ -159,7 +171,8 @@ def _few_events(
             "false events an hour need --negatives, a recording with no gesture in it"
         )
     room = Room(list(empty.recordings), model.encoder, model.gallery)
-    log.info("%d false events in %.3g minutes so far", room.events(model.gallery), 60 * room.hours)
+    events, minutes = room.events(model.gallery), 60 * room.hours
+    log.info("before the change, the negatives give %d events in %.3g minutes", events, minutes)
     most = room.most_events(an_hour)
     return lambda gallery: room.events(gallery) <= most
 
@@ -189,7 +202,7 @@ def _bound_false_alarms(
     if not is_safe(now):
         raise DataError("no threshold keeps these negatives out; do they show one of the classes?")
     if min(now.values()) >= 1:
-        log.info("the rate of false alarms is met with no threshold lowered")
+        log.info("no threshold needs to be lowered for these negatives")
     return gallery.with_sensitivities(now)
 
 

@@ -122,7 +122,7 @@ def _remedy(account: Account, has_negatives: bool, is_motion: bool) -> str:
         if has_negatives:
             return "The negatives seem to show a class, or something very like it; take those out"
         return (
-            "If the model has this object already, enroll it under its old name with --extend. If "
+            "If the model has this class already, enroll it under its old name with --extend. If "
             "not, give more examples, or train again with both"
         )
     if account.after.false_alarms.get("negatives", 0) > account.most_false_alarms:

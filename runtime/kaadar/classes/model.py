@@ -90,7 +90,7 @@ class Model(Generic[AnyEncoder]):
 
     def refuse_harm(self, way_round: str) -> None:
         if self.account and (harms := self.account.harms):
-            raise HarmError(f"{some(harms, 4)}. {self.account.remedy}. {way_round}")
+            raise HarmError(f"{some(harms, 4, '; ')}. {self.account.remedy}. {way_round}")
 
     def __call__(self, frames: ArrayLike) -> Outputs:
         """What the exported graph gives for (N, ...) frames, or windows of frames."""

@@ -67,6 +67,9 @@ class Bridge:
 
     def _pass_on(self, event: Event) -> None:
         if event.start is not None:
+            device = self._devices.get(event.stream)
+            if device and event.label not in device.card.gestures:
+                self._survey()  # Home Assistant refuses a gesture that it has not been told of
             self._broker.announce(*self._topics.gesture(event))
         elif device := self._devices.get(event.stream):
             device.label = event
