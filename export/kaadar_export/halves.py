@@ -71,8 +71,9 @@ def join(encoder: onnx.GraphProto, classes: onnx.GraphProto) -> onnx.ModelProto:
     by_name = {each.name: each for each in (*classes.output, features)}
     nodes = [*encoder.node, *classes.node]
     outputs = [by_name[name] for name in Outputs._fields if name in by_name]
-    graph = onnx.helper.make_graph(nodes, "kaadar", encoder.input, outputs, classes.initializer)
-    return as_model(graph)
+    # spox lists these in no fixed order, and a model's id is the hash of its bytes.
+    arrays = sorted(classes.initializer, key=lambda each: each.name)
+    return as_model(onnx.helper.make_graph(nodes, "kaadar", encoder.input, outputs, arrays))
 
 
 def encoder_half(whole: onnx.GraphProto) -> onnx.GraphProto:

@@ -221,6 +221,12 @@ def test_the_commands_export_and_show_the_card(checkpoint, tmp_path):
     assert "overwrite" in run("export", checkpoint, "-o", checkpoint, code=2).stderr
 
 
+def test_the_same_checkpoint_always_gives_the_same_file(checkpoint, tmp_path):
+    for name in "abcde":
+        export(checkpoint, tmp_path / name)
+    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+
+
 def test_a_bad_checkpoint_is_named(checkpoint, onnx_file, tmp_path):
     (tmp_path / "cut.kaa").write_bytes(checkpoint.read_bytes()[:-9])
     safetensors.torch.save_file(
