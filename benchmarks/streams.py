@@ -27,21 +27,22 @@ def events_of(server, frames):
     return [event for event in events if not event.silent]
 
 
-def hundred_streams(model, frames, seconds=10):
-    """The share of one core that 100 streams at 30 frames/s take."""
+def hundred_streams(model, frames, seconds=5, rounds=7):
+    """The share of one core that 100 streams at 30 frames/s take, as the median of some rounds."""
     with ServerProcess(model) as server, ExitStack() as stack:
         process = psutil.Process(server.process.pid)
-        process.cpu_affinity([0])
         clients = [stack.enter_context(Client(server.frames)) for _ in range(100)]
-        process.cpu_percent()
-        began = time.perf_counter()
-        for tick in range(30 * seconds):
+        began, shares = time.perf_counter(), []
+        for tick in range(30 * seconds * rounds + 1):
             time.sleep(max(began + tick / 30 - time.perf_counter(), 0))
+            if tick % (30 * seconds) == 0:
+                shares.append(process.cpu_percent())  # since the last call; the first only starts
             for client in clients:
                 client.send(frames[tick % len(frames)])
+        elapsed = time.perf_counter() - began
         decided = sum(client.sync()["decided"] for client in clients)
-        yield "100 streams at 30 Hz: frames/s decided", decided / (time.perf_counter() - began)
-        yield "100 streams at 30 Hz: % of one core", process.cpu_percent()
+        yield "100 streams at 30 Hz: frames/s decided", decided / elapsed
+        yield "100 streams at 30 Hz: % of one core", np.median(shares[1:])
 
 
 def changing_vehicles(mstar, model):
