@@ -84,7 +84,7 @@ class Stream:
 
     @property
     def label(self) -> str | None:
-        """The stable label; None while that is unknown or not yet settled."""
+        """The lasting label; None while that is unknown or not yet settled."""
         return self._state.label
 
     def push(self, frame: ArrayLike, seq: int | None = None, time: float | None = None) -> Decision:

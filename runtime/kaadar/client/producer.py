@@ -59,7 +59,7 @@ class Producer:
         return self._connection.requests.dropped
 
     def restart(self) -> None:
-        """Make the next frame begin a new clip, with an empty window and no stable label."""
+        """Make the next frame begin a new clip, with an empty window and no lasting label."""
         for pipeline in self._pipelines:
             pipeline.flush()  # a source may call this between two of its frames
         self._next_seq = 0

@@ -64,7 +64,7 @@ class _Server:
 
 
 class Subscription(Generic[Item]):
-    """Yields decisions or, with `events`, each stream's stable label and then its changes.
+    """Yields decisions or, with `events`, each stream's lasting label and then its changes.
 
     It is ready once the subscription is live, so nothing sent afterwards slips by. Of several
     servers, those that do not answer within `timeout` seconds join when they can.

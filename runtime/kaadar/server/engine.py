@@ -314,7 +314,7 @@ class Engine:
                 cause = decisions[-1].reason or "they were shed, being older than --max-age"
                 who, is_all = f"the stream {stream.name!r}", stream.frames == len(decisions)
                 self.faults.note(stream.name, who, len(decisions), cause, stream.seen, is_all)
-            # Successive objects of a scene are no looks at one thing, and have no stable label.
+            # Successive objects of a scene are no looks at one thing, and have no lasting label.
             events = stream.observe(decisions, is_tracked=not blocks[-1].place)
             self.ledger.total.events += len(events)
             self._results.append(Result(stream.name, self.scorer.card, blocks, decisions, events))

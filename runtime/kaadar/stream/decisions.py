@@ -37,7 +37,7 @@ class Decision(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Event(msgspec.Struct, omit_defaults=True):
-    """A gesture, or a change of a stream's stable label, announced at frame `seq`."""
+    """A gesture, or a change of a stream's lasting label, announced at frame `seq`."""
 
     stream: str
     seq: int

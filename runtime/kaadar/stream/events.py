@@ -1,4 +1,4 @@
-"""From flickering decisions to a stable label."""
+"""From flickering decisions to a lasting label."""
 
 import math
 from collections import deque
@@ -9,7 +9,7 @@ from kaadar.stream.settings import EVENTS
 
 
 class EventTracker:
-    """Weighs one class, and `unknown`, against the stable label.
+    """Weighs one class, and `unknown`, against the lasting label.
 
     A `seq` that does not rise restarts it. `gestures` never become that label, and one that passes
     by does not end it.

@@ -27,7 +27,7 @@ class StreamState:
         self.restart()
 
     def restart(self) -> None:
-        """Begin again, with an empty window and no stable label."""
+        """Begin again, with an empty window and no lasting label."""
         self.next_seq: int | None = None
         self.tracker = self._new_tracker()
         self.age = AgeMeter()
@@ -48,11 +48,11 @@ class StreamState:
 
     @property
     def label(self) -> str | None:
-        """The stable label, or None while that is unknown or not yet settled."""
+        """The lasting label, or None while that is unknown or not yet settled."""
         return self.tracker.current.label if self.tracker.current else None
 
     def fall_silent(self, time: float, model: str) -> Event:
-        """Give up the stable label, and make the event that says so."""
+        """Give up the lasting label, and make the event that says so."""
         previous, self.tracker = self.label, self._new_tracker()
         seq = (self.next_seq or 1) - 1
         if self.spotter:

@@ -69,7 +69,7 @@ class Client(Producer):
             self._close_pipeline(pipeline)
 
     def restart(self) -> None:
-        """Make the next frame begin a new clip, with an empty window and no stable label."""
+        """Make the next frame begin a new clip, with an empty window and no lasting label."""
         if isinstance(self._reader, ThreadReader) and self._reader.is_this_thread():
             asyncio.run_coroutine_threadsafe(self._restart(), self._loop).result()
             return
