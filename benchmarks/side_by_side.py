@@ -26,10 +26,7 @@ import zmq
 from kaadar import Classifier, Client
 
 SETS, TURNS, SECONDS, IN_FLIGHT = 8, 12, 0.05, 64
-WITHOUT = {
-    "without `send`": "shortcuts.send = zmq.Socket.send",
-    "without `keep_freed_memory`": "shortcuts.keep_freed_memory = lambda: None",
-}
+WITHOUT_KEEPING = "from kaadar import shortcuts; shortcuts.keep_freed_memory = lambda: None"
 
 
 def rate(step):
@@ -104,11 +101,7 @@ def wrapper_cost(model, chips):
 def main(model, folder, other=None):
     from common import hardware, markdown, read_chips
 
-    variants = {"this checkout": ("", None)}
-    variants |= {
-        name: (f"import zmq; from kaadar import shortcuts; {patch}", None)
-        for name, patch in WITHOUT.items()
-    }
+    variants = {"this checkout": ("", None), "without `keep_freed_memory`": (WITHOUT_KEEPING, None)}
     variants |= {"the other checkout": ("", Path(other, "runtime").resolve())} if other else {}
     runs = defaultdict(lambda: defaultdict(list))
     with tempfile.NamedTemporaryFile(suffix=".npy") as chips:

@@ -11,7 +11,6 @@ import zmq
 
 from kaadar.client.core.requests import Exchange, Requests
 from kaadar.errors import HandshakeError, KaadarError, NoAnswerError
-from kaadar.shortcuts import send
 from kaadar.wire import protocol
 from kaadar.wire.link import NOBLOCK, Link, Socket, is_readable
 from kaadar.wire.protocol import Request
@@ -143,7 +142,7 @@ class Connection:
             return
         for payload in self.requests.to_send(now):
             try:
-                send(self.link.socket, payload, NOBLOCK)
+                self.link.socket.send(payload, NOBLOCK)
             except zmq.Again:  # ZeroMQ has given this connection up
                 self._next_check = 0.0
 

@@ -6,7 +6,6 @@ import zmq
 
 from kaadar.server.outbox import Outbox
 from kaadar.server.replies import Reply
-from kaadar.shortcuts import send
 from kaadar.wire.link import NOBLOCK, SNDMORE, Socket
 from kaadar.wire.protocol import encode
 
@@ -31,7 +30,7 @@ class Answers:
 
     def send(self, replies: list[Reply]) -> int:
         """Send replies, and count those whose peer has gone or does not read."""
-        socket, undelivered = self._socket, len(replies)
+        send, undelivered = self._socket.send, len(replies)
         if self._deaf:
             replies = [reply for reply in replies if reply[0][0] not in self._deaf]
         # All are encoded first. With gaps between them, each would wake ZeroMQ's thread anew.
@@ -40,8 +39,8 @@ class Answers:
         for (peer, _), message in zip(replies, messages, strict=True):
             try:
                 for part in peer.envelope if type(peer) is CorrelatedPeer else peer:
-                    send(socket, part, _MORE)
-                send(socket, message, NOBLOCK)
+                    send(part, _MORE)
+                send(message, NOBLOCK)
                 undelivered -= 1
             except zmq.ZMQError:
                 pass
