@@ -172,7 +172,7 @@ def _few_events(
         )
     room = Room(list(empty.recordings), model.encoder, model.gallery)
     events, minutes = room.events(model.gallery), 60 * room.hours
-    log.info("before the change, the negatives give %d events in %.3g minutes", events, minutes)
+    log.info("before the change, there are %d false events in %.3g minutes", events, minutes)
     most = room.most_events(an_hour)
     return lambda gallery: room.events(gallery) <= most
 
