@@ -100,9 +100,8 @@ def spiral(data):
         surface = np.sqrt(error(plane)).reshape(160, 160)
         axes.imshow(surface, cmap="gray", origin="lower", vmin=0, vmax=np.quantile(surface, 0.7))
         axes.set_title(name)
-    return markdown(
-        ["model", "AUROC for telling points on the spiral from points between its turns"], rows
-    ), {"spiral": figure}
+    heading = ["model", "AUROC for telling points on the spiral from points between its turns"]
+    return markdown(heading, rows), {"spiral": figure}
 
 
 def umist(data, splits=10):
